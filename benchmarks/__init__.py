@@ -1,0 +1,1 @@
+"""Running the benchmark: studies, statistics, reports and the command line."""

@@ -1,0 +1,1 @@
+"""Timings beside peers. Not shipped: run `make bench` in a checkout."""

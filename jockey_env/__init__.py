@@ -1,0 +1,1 @@
+"""JockeyBench: horse racing replayed day by day."""

@@ -1,0 +1,1 @@
+"""The field catalogue, the stored races, and the time-gated view of them."""

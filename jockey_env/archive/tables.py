@@ -1,0 +1,70 @@
+"""A view, or an observation, as a DataFrame."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jockey_env.archive.cards import Observation
+from jockey_env.archive.catalogue import IDENTITIES
+from jockey_env.archive.store import started
+from jockey_env.arrays import Floats, Ints
+from jockey_env.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from jockey_env.archive.view import View
+
+
+def entries(view: "View", races: Ints) -> "pd.DataFrame":
+    import pandas as pd
+
+    def nullable(pseudonyms: Ints) -> Any:
+        return pd.arrays.IntegerArray(np.ascontiguousarray(pseudonyms), pseudonyms == 0)
+
+    rows = view.rows_of(races)
+    race = view.race_of(rows)
+    place = races.searchsorted(race)
+    columns = {
+        "race_id": pd.Categorical.from_codes(place, pd.Index(view.race_ids(races), dtype=str)),
+        "day_index": view.day_index(race),
+        "scheduled": np.isin(races, view.pages(view.races_published), kind="table")[place],
+        "number": view.numbers(rows).astype(np.int64),
+        **{name: nullable(ids) for name, ids in zip(IDENTITIES, view.ids(rows).T, strict=True)},
+    }
+    for group, fields in view.catalogue.groups.items():
+        stored = view.stored(group, race if group == "race" else rows)
+        held = dict(zip(view.held(group), np.ascontiguousarray(stored.T, float), strict=True))
+        for position, field in enumerate(fields):
+            values = held[position] if position in held else np.full(len(rows), np.nan)
+            columns[field.key] = nullable(view.pseudonyms(values)) if field.kind == "identity" else values
+    return pd.DataFrame(columns, copy=False)
+
+
+def training(view: "View", last: int | None) -> tuple["pd.DataFrame", Ints, Ints]:
+    if last is not None and last < 1:
+        raise InputError(f"last must be at least 1, not {last}")
+    races = np.sort(view.pages(view.races_run))
+    races = races[view.decided(races)][-(last or 0) :]
+    rows = view.rows_of(races)
+    groups = races.searchsorted(view.race_of(rows))
+    slot = np.arange(len(rows)) - groups.searchsorted(groups)
+    ran = started(view.fact("abnormal", rows))
+    rows, groups = rows[ran], groups[ran]
+    table = _runners(view.columns.matrix(view, rows), view.columns.names, groups, slot[ran], view.ids(rows))
+    return table, (view.fact("finish", rows) == 1).astype(np.int64), groups
+
+
+def frame(observation: Observation, names: Sequence[str]) -> "pd.DataFrame":
+    runners = observation["runners"].astype(bool)
+    values = np.where(observation["known"][runners], observation["cards"][runners], np.float32("nan"))
+    race, slot = runners.nonzero()
+    return _runners(values, names, race, slot, observation["ids"][runners])
+
+
+def _runners(values: Floats, names: Sequence[str], race: Ints, slot: Ints, ids: Ints) -> "pd.DataFrame":
+    import pandas as pd
+
+    index = pd.MultiIndex.from_arrays([race, slot, *ids.T], names=["race", "slot", *IDENTITIES])
+    return pd.DataFrame(values, index=index, columns=list(names), copy=False)

@@ -1,0 +1,1 @@
+"""What writes archives: tables, JRDB files, saved pages and the built-in world."""
