@@ -1,0 +1,118 @@
+"""The conditional logit: P(i wins) = exp(x_i . w) / sum of exp(x_j . w) over the runners j of its race.
+
+Rows are runners. `groups` labels each row's race, and the rows of a race are adjacent. This file imports only NumPy,
+because the reference programs copy it into their workspace.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+MAX_STEPS = 200
+BLOCK_ROWS = 2048
+"""Few enough to stay in the processor's cache."""
+
+
+class Races:
+    """Reductions within each race, spread back over its rows."""
+
+    def __init__(self, groups: ArrayLike) -> None:
+        labels = np.asarray(groups)
+        self.first = np.flatnonzero(np.append(len(labels) > 0, labels[1:] != labels[:-1]))
+        self.sizes = np.diff(self.first, append=len(labels))
+
+    def spread(self, of_races: NDArray) -> NDArray:
+        return np.repeat(of_races, self.sizes, axis=0)
+
+    def total(self, values: NDArray) -> NDArray:
+        return self.spread(np.add.reduceat(values, self.first))
+
+    def log_softmax(self, utilities: Floats) -> Floats:
+        shifted = utilities - self.spread(np.maximum.reduceat(utilities, self.first))
+        return shifted - self.spread(np.log(np.add.reduceat(np.exp(shifted), self.first)))
+
+
+class Loss:
+    """The summed negative log likelihood plus ridge * |w|^2. A race without a winner counts for nothing."""
+
+    def __init__(self, X: Floats, y: Floats, groups: ArrayLike, ridge: float = 0.0) -> None:
+        self.X, self.races, self.ridge = X, Races(groups), ridge
+        winners = self.races.total(y)
+        self.decided = winners > 0
+        self.share = y / np.where(self.decided, winners, 1)
+
+    def log_probabilities(self, weights: Floats) -> Floats:
+        return self.races.log_softmax(self.X @ weights)
+
+    def objective(self, weights: Floats, log_p: Floats) -> float:
+        return float(self.ridge * weights @ weights - self.share @ log_p)
+
+    def gradient(self, weights: Floats, log_p: Floats) -> Floats:
+        return 2 * self.ridge * weights + (self.decided * np.exp(log_p) - self.share) @ self.X
+
+    def hessian(self, log_p: Floats) -> Floats:
+        """2 * ridge * I, plus each race's covariance of x under p."""
+        total = 2.0 * self.ridge * np.eye(self.X.shape[1])
+        p = self.decided * np.exp(log_p)
+        # Races of one size stack into a block, whose means are a single product.
+        for size in np.unique(self.races.sizes):
+            first = self.races.first[self.races.sizes == size]
+            for some in np.array_split(first, min(len(first), 1 + len(first) * size // BLOCK_ROWS)):
+                rows = some[:, None] + np.arange(size)
+                x = self.X.take(rows, axis=0)
+                x -= p[rows][:, None] @ x
+                x *= np.sqrt(p[rows])[..., None]
+                flat = x.reshape(rows.size, -1)
+                total += flat.T @ flat
+        return total
+
+
+def softmax(utilities: ArrayLike, groups: ArrayLike) -> Floats:
+    """Each runner's probability of winning its race."""
+    return np.exp(Races(groups).log_softmax(np.asarray(utilities, float)))
+
+
+def fit(X: ArrayLike, y: ArrayLike, groups: ArrayLike, ridge: float = 0.0, start: ArrayLike | None = None) -> Floats:
+    """The weights that minimise `Loss`. `X` is finite, and `y` is 1 for each winner; dead-heaters share one win."""
+    races, values = Races(groups), np.asarray(X, float)
+    # Only differences within a race matter. These are exactly 0 in a column that never differs.
+    loss = Loss(values - races.spread(values[races.first]), np.asarray(y, float), groups, ridge)
+    return minimise(loss, np.zeros(values.shape[1]) if start is None else np.array(start, float))
+
+
+def minimise(loss: Loss, weights: Floats) -> Floats:
+    """Newton's method with backtracking. While it converges quickly, BFGS updates stand in for fresh Hessians."""
+    log_p = loss.log_probabilities(weights)
+    if loss.objective(weights, log_p) > loss.objective(0 * weights, uniform := loss.races.log_softmax(0 * log_p)):
+        # Far from the optimum the probabilities saturate, and the Hessian says nothing.
+        weights, log_p = 0 * weights, uniform
+    value, gradient = loss.objective(weights, log_p), loss.gradient(weights, log_p)
+    inverse, promised = pseudo_inverse(loss.hessian(log_p)), np.inf
+    for _ in range(MAX_STEPS):
+        if gradient @ inverse @ gradient > promised / 2:
+            inverse = pseudo_inverse(loss.hessian(log_p))
+        step = -inverse @ gradient
+        promised = -gradient @ step
+        if promised <= 1e-13 * (1 + value):
+            return weights + step
+        while loss.objective(weights + step, log_p := loss.log_probabilities(weights + step)) > value:
+            step /= 2
+        weights, before = weights + step, gradient
+        value, gradient = loss.objective(weights, log_p), loss.gradient(weights, log_p)
+        inverse = _bfgs(inverse, step, gradient - before)
+    return weights
+
+
+def pseudo_inverse(hessian: Floats) -> Floats:
+    """Leaves out the directions that the data do not identify, whatever the columns' units."""
+    spread = np.sqrt(np.diag(hessian))
+    scale = np.outer(*2 * [np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)])
+    return scale * np.linalg.pinv(scale * hessian, 1e-11, hermitian=True)
+
+
+def _bfgs(inverse: Floats, step: Floats, change: Floats) -> Floats:
+    curvature = step @ change
+    if curvature <= 0:
+        return inverse
+    missed = np.outer(inverse @ change, step) / curvature
+    return inverse - missed - missed.T + np.outer(step, step) * (1 + change @ inverse @ change / curvature) / curvature
