@@ -3,12 +3,14 @@
 import os
 
 from jockey_env.archive.store import Archive, open_archive
-from jockey_env.errors import InputError
 
 Data = Archive | str | os.PathLike[str] | None
 
 
 def locate(data: Data) -> Archive:
+    """`None` stands for the built-in world."""
     if data is None:
-        raise InputError("name an archive with `data`")
+        from jockey_env.sources.world_cache import built_in_world
+
+        return built_in_world()
     return data if isinstance(data, Archive) else open_archive(data)
