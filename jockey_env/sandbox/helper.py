@@ -1,0 +1,79 @@
+"""The helper process. It holds no data: it imports the numeric libraries once, and forks a child for each job."""
+
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+import orjson
+
+from . import confine, guest
+
+PRELOADED = (
+    *("numpy.random", "numpy.ma", "scipy.optimize", "scipy.special", "scipy.stats", "pandas"),
+    *("sklearn.linear_model", "sklearn.ensemble"),
+    # These load system libraries, which a confined child cannot open.
+    *("hashlib", "zlib", "decimal", "statistics", "uuid"),
+)
+
+
+def main(settings: dict[str, Any]) -> None:
+    control = socket.socket(fileno=settings["control"])
+    try:
+        filters = _prepare(settings)
+    except Exception as error:
+        control.send(orjson.dumps({"error": str(error)}))
+        return
+    control.send(orjson.dumps({}))
+    dying: set[int] = set()
+    while True:
+        message, handles, _, _ = socket.recv_fds(control, 256, 2)
+        if not message:
+            return
+        order, number = orjson.loads(message)
+        if order == "fork":
+            if os.fork() == 0:
+                control.close()
+                _become_child(handles, filters.get(number))
+            for handle in handles:
+                os.close(handle)
+            continue
+        os.kill(number, signal.SIGKILL)
+        if order == "wait":
+            control.send(orjson.dumps(os.waitstatus_to_exitcode(os.waitpid(number, 0)[1])))
+        else:
+            dying = {pid for pid in dying | {number} if os.waitpid(pid, os.WNOHANG)[0] == 0}
+
+
+def _prepare(settings: dict[str, Any]) -> dict[bool, confine.Filter]:
+    filters = {writable: confine.Filter(writable) for writable in (False, True) if settings["confined"]}
+    # pandas does without pyarrow, whose threads a fork would lose.
+    sys.modules["pyarrow"] = None  # type: ignore[assignment]
+    for name in PRELOADED:
+        importlib.import_module(name)
+    # scikit-learn finds its thread pools through /proc, once, which must be before /proc is out of reach.
+    importlib.import_module("sklearn.utils.parallel")._get_threadpool_controller()
+    if settings["confined"]:
+        confine.drop_privileges()
+        confine.restrict_files(map(Path, settings["readable"]), Path.cwd())
+    gc.collect()
+    gc.freeze()
+    return filters
+
+
+def _become_child(handles: list[int], allow_list: confine.Filter | None) -> NoReturn:
+    try:
+        channel, output = handles
+        confine.die_with_parent()
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
+        if allow_list:
+            allow_list.apply()
+        guest.serve(channel, os.dup(channel))
+    finally:
+        os._exit(1)
