@@ -1,0 +1,1 @@
+"""A trajectory's events, and their storage."""
