@@ -38,7 +38,7 @@ class View:
         self._archive, self._index, self._now, self._origin = archive, archive.index, now, origin
         self.catalogue: Catalogue = archive.catalogue
         self.shape = archive.shape
-        self.columns = columns or Columns(archive.catalogue)
+        self._columns = columns
         days_carded = archive.card_gates.searchsorted(now, "right")
         days_run = archive.result_gates.searchsorted(now, "right")
         self.races_run = int(archive.day_races[days_run])
@@ -64,13 +64,17 @@ class View:
         return tables.training(self, last)
 
     @cached_property
+    def columns(self) -> Columns:
+        return self._columns or Columns(self.catalogue)
+
+    @cached_property
     def today(self) -> Ints:
         """The races whose cards are out and results are not, by post time."""
         return np.arange(self.races_run, self.races_published)
 
     def at_card_of(self, race: int) -> "View":
         gate = self._archive.clock.card_gate(int(self._race_days()[race]))
-        return self if gate == self._now else View(self._archive, gate, self._origin, self.columns)
+        return self if gate == self._now else View(self._archive, gate, self._origin, self._columns)
 
     def find(self, race_id: str) -> int | None:
         """The published race with this pseudonym."""
@@ -84,6 +88,7 @@ class View:
 
     def pages(self, end: int) -> Ints:
         """The scheduled races among the first `end`, by day, venue and race number. `end` must close a day."""
+        # Pages are not sorted within a day, but a search for a day's edge never needs them to be.
         return self._index.pages[: self._index.pages.searchsorted(min(end, self.races_published))]
 
     def races_before(self, day_index: int) -> int:
@@ -101,6 +106,10 @@ class View:
     def decided(self, races: Ints) -> Bools:
         """Whether a winner has been published."""
         return self._index.race_decided[races] & (races < self.races_run)
+
+    def has_result(self, race: int) -> bool:
+        """Whether anyone is known to have finished or failed to. A race known by one horse's start has no winner."""
+        return bool(started(self.fact("abnormal", self.rows(race))).any())
 
     def rows(self, race: int) -> Ints:
         return np.arange(self._race_rows[race], self._race_rows[race + 1])

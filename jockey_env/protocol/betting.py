@@ -1,0 +1,32 @@
+"""A trajectory's bets, day by day."""
+
+from jockey_env.errors import InputError
+from jockey_env.protocol.results import Day
+from jockey_env.protocol.scoring import of_pick
+from jockey_env.protocol.settlement import BANKROLL, KELLY_CAP, Market, Pool, Tickets, kelly_stakes, settle, top_pick
+
+
+def flat_tickets(market: Market, day: Day, pool: Pool = "win", stake: float | None = None) -> Tickets:
+    dividends = market.dividends(pool, day.calendar_day, day.outcome)
+    return settle(stake or market.stake_unit, top_pick(day.forecast, day.runners), dividends, day.outcome.starters)
+
+
+class KellyBettor:
+    """Capped Kelly on the WIN pool. Give it each day once, in order."""
+
+    def __init__(self, market: Market, bankroll: float = BANKROLL, cap: float = KELLY_CAP) -> None:
+        market.require("kelly")
+        if not (0 < bankroll < float("inf") and 0 <= cap <= 1):
+            raise InputError(f"Kelly needs a positive bankroll and a cap from 0 to 1, not {bankroll} and {cap}")
+        self._market, self._cap = market, cap
+        self.bankroll = float(bankroll)
+        self.days = 0
+
+    def bet(self, day: Day) -> Tickets:
+        market, pick = self._market, top_pick(day.forecast, day.runners)
+        probability, odds = of_pick(day.forecast.probabilities, pick), of_pick(market.odds(day.calendar_day), pick)
+        stakes = kelly_stakes(probability, odds, self.bankroll, self._cap, market.stake_unit)
+        tickets = settle(stakes, pick, market.dividends("win", day.calendar_day, day.outcome), day.outcome.starters)
+        self.bankroll += float(tickets.profit.sum())
+        self.days += 1
+        return tickets
