@@ -1,0 +1,1 @@
+"""`JockeyEnv`, its workflows, its vector twin, and the loop that runs a policy."""

@@ -1,0 +1,59 @@
+"""What a step reports, as `info` and as text."""
+
+from typing import Any
+
+import numpy as np
+
+from jockey_env.protocol import expectation
+from jockey_env.protocol.forecast import DELIVERY_NAMES
+from jockey_env.protocol.results import Day, Results
+from jockey_env.protocol.settlement import top_pick
+
+REWARDS = ("net", "log_gain", "expected_log_gain")
+
+
+def day_info(results: Results, number: int) -> dict[str, Any]:
+    day = results.days()[number]
+    scores = day.scores
+    return {
+        "races": int(scores.scored.sum()),
+        "log_gain": float(scores.mean(scores.log_gain)),
+        "top1": float(scores.mean(scores.hit)),
+        "top3": float(scores.mean(scores.top3)),
+        "revenue": float(scores.revenue.sum()),
+        **results.accounts.of_day(number).summary(),
+        "race_log_gain": scores.log_gain.copy(),
+        "scored": scores.scored.copy(),
+        "finish": day.outcome.finish.copy(),
+        "delivery": DELIVERY_NAMES[day.forecast.delivery],
+    }
+
+
+def reward_of(kind: str, results: Results, day: Day, info: dict[str, Any]) -> float:
+    """The truth is withheld, so it reaches `info` only when the user has asked to be rewarded by it."""
+    if kind == "expected_log_gain":
+        truth = expectation.truth_on(results.archive, day.calendar_day)
+        gains = expectation.expected_log_gain(
+            day.forecast.probabilities, truth, day.outcome.starters, results.tariff.smoothing
+        )
+        info[kind] = float(day.scores.mean(gains))
+    return float(info["revenue"] - info["fee"] if kind == "net" else info[kind])
+
+
+def rendered(results: Results) -> str:
+    """The last day run, a line a race."""
+    days, planned = results.days(), len(results.record.header.days)
+    lines = [f"{results.archive.label}: {len(days)} of {planned} race days run"]
+    if days:
+        day = days[-1]
+        picks = top_pick(day.forecast, day.runners)
+        lines.append(f"{'race':<20}{'runners':>8}{'pick':>6}{'p':>7}{'won by':>8}{'log gain':>10}  delivery")
+        for race, (race_id, pick) in enumerate(zip(day.race_ids, picks, strict=False)):
+            winners = "=".join(map(str, day.numbers[race, np.flatnonzero(day.outcome.finish[race] == 1)])) or "void"
+            lines.append(
+                f"{race_id:<20}{day.runners[race].sum():>8}{day.numbers[race, pick]:>6}"
+                f"{day.forecast.probabilities[race, pick]:>7.3f}{winners:>8}{day.scores.log_gain[race]:>10.3f}"
+                f"  {DELIVERY_NAMES[day.forecast.delivery[race]]}"
+            )
+    revenue, fee = results.revenue(), results.accounts.total().fee
+    return "\n".join([*lines, f"revenue {revenue:.2f}  fees {fee:.2f}  net {revenue - fee:.2f}", ""])
