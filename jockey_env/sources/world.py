@@ -8,7 +8,7 @@ from jockey_env.archive.manifest import Receipt, Source
 from jockey_env.archive.store import Archive
 from jockey_env.errors import InputError
 
-VERSION = 0
+VERSION = 1
 """Raise this with any change to what a seed gives, so that cached worlds are made again."""
 SEED = 0
 YEARS = 12
@@ -16,9 +16,10 @@ MAX_YEARS = 50
 
 
 def make_world(out: str | os.PathLike[str], seed: int = SEED, years: int = YEARS) -> Archive:
-    """Simulate the `years` up to 2024-06-30, and write them to the new folder `out`. The defaults give the built-in world.
+    """Simulate the `years` up to 2024-06-30, and write them to the new folder `out`.
 
-    Everything follows from `seed`, pseudonyms too, so whoever knows the seed can know the results.
+    The defaults give the built-in world. Everything follows from `seed` and `years`, pseudonyms too, so whoever knows
+    them can know the results.
     """
     # Opening the cached world needs this module's constants, and should not pay for these.
     from rich.console import Console

@@ -65,14 +65,15 @@ class Calendar:
 
 
 def weeks_in(years: int) -> int:
-    return (LAST_DAY - LAST_DAY.replace(year=LAST_DAY.year - years)).days // 7
+    """How many Saturdays the last `years` have. `LAST_DAY` is a Sunday."""
+    return ((LAST_DAY - LAST_DAY.replace(year=LAST_DAY.year - years)).days + 5) // 7
 
 
 def _fixtures(saturday: dt.date) -> tuple[int, tuple[int, ...]]:
     """How many days a weekend has, and its venues."""
     monday = saturday + dt.timedelta(days=2)
     holiday = (monday.month, (monday.day + 6) // 7) in _HOLIDAYS
-    quiet = holiday or saturday.month in (6, 9) or (saturday.day <= 7 and saturday.month not in (2, 8))
+    quiet = holiday or saturday.month == 9 or (saturday.day <= 7 and saturday.month not in (2, 8))
     return 2 + holiday, _VENUES[saturday.month - 1][: 3 - quiet]
 
 

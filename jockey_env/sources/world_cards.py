@@ -69,11 +69,11 @@ def runner_fields(rng: Generator, entries: Entries, runners: Runners, horses: Ho
 def workout_fields(rng: Generator, entries: Entries, runners: Runners, horses: Horses) -> Table:
     """A gallop's times depend on its course and effort as much as on the horse."""
     count = len(entries)
-    sharpness = 0.45 * runners.power + 0.55 * runners.fitness + 0.4 * horses.keenness_at_work[entries.horse]
+    sharpness = 0.5 * runners.power + 0.4 * runners.fitness + 0.35 * horses.keenness_at_work[entries.horse]
     hill = happens(rng, np.where(horses.stable[entries.horse] % 2, 0.65, 0.35))
     effort = pick(rng, {_ALL_OUT: 25, _PUSHED: 20, _ON_THE_BRIDLE: 55}, count)
     furlongs = np.where(hill, 4, rng.integers(5, 7, count))
-    slowness = 1.5 * effort + 3 * hill - 2.5 * sharpness
+    slowness = 1.5 * effort + 2 * hill - 3.5 * sharpness
     ease = blurred(rng, sharpness - 0.4 * entries.level, 1)
     gallop = {
         "furlongs": furlongs,

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from jockey_env.archive import codes
 from jockey_env.arrays import Bools, Ints
 from jockey_env.sources.world_calendar import Week
-from jockey_env.sources.world_draws import Values, happens, pick
+from jockey_env.sources.world_draws import happens, pick
 from jockey_env.sources.world_horses import (
     DIRT,
     GELDING,
@@ -53,7 +53,8 @@ def turn_season(rng: Generator, week: Week, horses: Horses, careers: Careers) ->
 def record(
     rng: Generator, entries: Entries, runners: Runners, results: Results, horses: Horses, careers: Careers
 ) -> None:
-    careers.form[entries.horse] = runners.form
+    # A run beyond expectations brings a horse on, so part of good luck lasts. Bad luck is forgiven.
+    careers.form[entries.horse] = runners.form + 0.8 * (results.finish > 0) * (np.clip(results.luck, 0, 3) - 0.75)
     careers.entered_day[entries.horse] = entries.day
     _note_start(entries, runners, results, careers)
     _award(entries, results, careers)
@@ -94,9 +95,9 @@ def _rest(rng: Generator, entries: Entries, results: Results, careers: Careers, 
     """A horse stays in the stable, or goes to the farm: for a break, or for longer with an injury."""
     horse, count = entries.horse, len(entries)
     injured = happens(rng, np.where(results.abnormal > codes.FINISHED, 0.5, 0.035))
-    tired = 0.2 + 0.04 * careers.starts_since_stabling[horse] + 0.08 * badly_beaten + 0.25 * (results.finish == 1)
+    tired = 0.22 + 0.04 * careers.starts_since_stabling[horse] + 0.08 * badly_beaten + 0.25 * (results.finish == 1)
     away = injured | happens(rng, tired)
-    days = (np.where(injured, 190, 58) * rng.lognormal(0, 0.45, count)).astype(int)
+    days = (np.where(injured, 220, 66) * rng.lognormal(0, 0.5, count)).astype(int)
     resting = horse[away]
     careers.ready_day[resting] = (entries.day + days)[away]
     careers.stabled_day[resting] = (entries.day + np.maximum(1, days - rng.integers(12, 30, count)))[away]
@@ -108,7 +109,7 @@ def _rest(rng: Generator, entries: Entries, results: Results, careers: Careers, 
 def _change_surface(rng: Generator, horse: Ints, horses: Horses, careers: Careers) -> None:
     surface = careers.surface[horse]
     misplaced = np.where(surface == TURF, 1, -1) * horses.dirt_liking[horse]
-    changes = (surface != JUMPS) & happens(rng, np.clip(0.27 + 0.4 * misplaced, 0.03, 0.7))
+    changes = (surface != JUMPS) & happens(rng, np.clip(0.33 + 0.5 * misplaced, 0.03, 0.7))
     careers.surface[horse[changes]] = TURF + DIRT - surface[changes]
 
 
@@ -117,11 +118,11 @@ def _retire(
 ) -> None:
     """Of those that are done with the flat, some go jumping."""
     horse = entries.horse
-    years: Values = runners.age_days / 365
-    hopeless = np.where(entries.level <= MAIDEN, 0.15, 0.06) + 0.04 * np.maximum(years - 4, 0)
+    years = runners.age_days / 365
+    hopeless = np.where(entries.level <= MAIDEN, 0.135, 0.085) + 0.035 * np.maximum(years - 4, 0)
     chance = 0.005 + 0.02 * np.maximum(years - 5, 0) + badly_beaten * hopeless
     done = happens(rng, chance + 0.4 * (results.abnormal == codes.DID_NOT_FINISH))
-    jumps = done & (years > 3.2) & (entries.surface != JUMPS) & (rng.random(len(horse)) < 0.17)
+    jumps = done & (years > 3.2) & (entries.surface != JUMPS) & (rng.random(len(horse)) < 0.11)
     careers.retired[horse[done & ~jumps]] = True
     careers.surface[horse[jumps]] = JUMPS
     careers.level[horse[jumps]] = MAIDEN

@@ -15,7 +15,7 @@ OLDEST = 9
 TURF, DIRT, JUMPS = 1, 2, 3
 MALE, FEMALE, GELDING = 1, 2, 3
 NEWCOMER, MAIDEN, ONE_WIN, TWO_WINS, THREE_WINS, OPEN = range(6)
-FORM_SD = 0.6
+FORM_SD = 0.4
 
 
 class Horses:
@@ -27,7 +27,7 @@ class Horses:
         year = self.crop - people.first_year
         self.new_year = (self.crop - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(np.int64)
         self.born = self.new_year + rng.triangular(15, 90, 160, count).astype(int)
-        self.female = rng.random(count) < 0.47
+        self.female = rng.random(count) < 0.44
 
         sire_seat, damsire_seat = (_patronised(rng, people.sires, at, 0.9) for at in (year, year - DAMSIRE_YEARS))
         self.sire = people.sires.who[year, sire_seat]
@@ -36,10 +36,10 @@ class Horses:
         breeding = 0.4 * people.sires.merit[year, sire_seat]
         breeding += 0.2 * people.sires.merit[year - DAMSIRE_YEARS, damsire_seat]
         # Good stables are sent good horses.
-        promise = breeding + 0.35 * people.trainers.standing[year + 2, self.stable]
-        self.ability = blurred(rng, promise - promise.mean() - 0.4 * self.female, 1.3)
+        promise = breeding + 0.55 * people.trainers.standing[year + 2, self.stable]
+        self.ability = blurred(rng, promise - promise.mean() - 0.4 * self.female, 1.45)
 
-        self.dirt_liking = 0.5 * self._inherited(rng, people.sire_dirt)
+        self.dirt_liking = 0.33 * self._inherited(rng, people.sire_dirt)
         self.best_log_distance = np.log(1620) + 0.17 * self._inherited(rng, people.sire_stamina)
         self.mud_liking, self.jumping, self.early_speed, self.keenness_at_work = rng.standard_normal((4, count))
         self.peak_age_days = rng.normal(4.3 * 365, 200, count)
@@ -49,7 +49,8 @@ class Horses:
         self.frame_kg = blurred(rng, 482 - 24 * self.female + 4 * self.ability + 12 * self.dirt_liking, 25)
 
     def _inherited(self, rng: Generator, trait: Values) -> Values:
-        return blurred(rng, 0.6 * trait[self.sire] + 0.3 * trait[self.damsire], 0.75)
+        pedigree = 0.6 * trait[self.sire] + 0.3 * trait[self.damsire]
+        return blurred(rng, pedigree - pedigree.mean(), 0.75)
 
 
 class Careers:
@@ -58,13 +59,13 @@ class Careers:
     def __init__(self, rng: Generator, horses: Horses, year: int) -> None:
         count, age = horses.count, year - horses.crop
         shown = blurred(rng, horses.ability, 0.8)
-        self.retired = (age > 3) & (shown < 0.6 * age - 1.6)
-        self.level = np.where(age > 3, np.clip(shown.astype(int) + 1, ONE_WIN, OPEN), NEWCOMER)
-        self.surface = np.where(blurred(rng, horses.dirt_liking, 0.5) > 0.2, DIRT, TURF)
+        self.retired = (age > 3) & (shown < 0.8 * age - 2)
+        self.level = np.where(age > 3, np.clip((0.7 * shown).astype(int) + 1, ONE_WIN, OPEN), NEWCOMER)
+        self.surface = np.where(blurred(rng, horses.dirt_liking, 0.33) > -0.08, DIRT, TURF)
         self.sex = np.where(horses.female, FEMALE, MALE)
         self.form = FORM_SD * rng.standard_normal(count)
         # Debuts run from June at two to spring at three.
-        self.ready_day = horses.new_year + 2 * 365 + rng.triangular(140, 250, 480, count).astype(int)
+        self.ready_day = horses.new_year + 2 * 365 + rng.triangular(152, 225, 480, count).astype(int)
         self.stabled_day = self.ready_day - rng.integers(25, 60, count)
         self.entered_day = self.stabled_day.copy()
         self.last_start_day, self.last_body_weight, self.rest_reason = np.full((3, count), np.nan)

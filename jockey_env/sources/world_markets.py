@@ -9,24 +9,26 @@ from jockey_env.sources.world_results import Results
 from jockey_env.sources.world_strength import Strength
 
 TAKEOUT = 0.2
-_BLIND_MONEY = 0.02
+_BLIND_MONEY = 0.015
 """The share of a pool that is spread evenly, which makes long shots poor value."""
 _LONGEST_ODDS = 999.9
 
 
 def withheld_fields(rng: Generator, races: Races, strength: Strength, results: Results) -> Table:
-    """Each opinion knows what the one before it knew, and more. Only the last knows who starts."""
-    closing_error = blurred(rng, strength.evident + 0.5 * strength.subtle, 0.3)
-    closing = closing_error + strength.stable_talk + strength.paddock
-    pre_race = blurred(rng, closing_error + strength.stable_talk, 0.25)
-    expert = blurred(rng, closing_error, 0.4)
+    """Each opinion knows what the one before it knew, and more. Only the last knows who starts.
+
+    The vaguer an opinion is, the more it is shrunk, which keeps it close to calibrated.
+    """
+    common_view = blurred(rng, strength.evident + 0.5 * strength.subtle, 0.22)
+    closing = common_view + strength.stable_talk + strength.paddock
+    pre_race = blurred(rng, common_view + strength.stable_talk, 0.25)
+    expert = blurred(rng, common_view, 0.4)
     declared = np.ones_like(results.starter)
-    pool = _pool(races, 0.98 * closing, results.starter)
-    # A favourite is less sure of a place than its chance of winning suggests.
-    place_pool = races.shares(1 - (1 - races.shares(pool**0.8)) ** 3)
+    pool = _pool(races, 0.93 * closing, results.starter)
+    place_pool = races.shares(1 - (1 - races.shares(pool**1.12)) ** 3)
     return {
-        "expert_odds": _odds(_pool(races, 0.85 * expert, declared)),
-        "pre_race_odds": _odds(_pool(races, 0.93 * pre_race, declared)),
+        "expert_odds": _odds(_pool(races, 0.82 * expert, declared)),
+        "pre_race_odds": _odds(_pool(races, 0.89 * pre_race, declared)),
         "final_odds": _odds(known(results.starter, pool)),
         "win_dividend": _dividends(races, pool, results.finish == 1),
         "place_dividend": _dividends(races, place_pool, results.finish <= np.where(races.size >= 8, 3, 2)),

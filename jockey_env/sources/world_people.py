@@ -11,7 +11,7 @@ DAMSIRE_YEARS = 10
 
 
 class Roster:
-    """A profession's seats, year by year: the arrays are (years, seats). A newcomer takes the seat of one who leaves."""
+    """A profession's seats, as (years, seats) arrays. A newcomer takes the seat of one who leaves."""
 
     def __init__(self, rng: Generator, years: int, seats: int, turnover: float, unsteadiness: float) -> None:
         arrives = rng.random((years, seats)) < turnover

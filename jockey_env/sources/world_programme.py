@@ -14,7 +14,7 @@ AGE_2, AGE_3, AGE_3_UP, AGE_4_UP, JUMPERS = 11, 12, 13, 14, 20
 _DIVISIONS = (JUMPERS + 1, OPEN + 1, JUMPS + 1)
 """A division is an age class, a level and a surface."""
 _STALLS = np.array([0, 18, 16, 14])
-_DISTANCES = {
+_DISTANCES: dict[int, dict[int, float]] = {
     TURF: {1200: 20, 1400: 10, 1600: 20, 1800: 18, 2000: 20, 2200: 5, 2400: 4, 2600: 2.5, 3000: 0.5},
     DIRT: {1000: 5, 1200: 20, 1400: 18, 1600: 7, 1700: 12, 1800: 30, 1900: 3, 2100: 4, 2400: 1},
     JUMPS: {2800: 4, 3000: 3, 3300: 2, 3900: 0.5},
@@ -44,7 +44,7 @@ class Entries:
 
 
 def take_entries(rng: Generator, week: Week, calendar: Calendar, horses: Horses, careers: Careers) -> Entries:
-    in_training = np.flatnonzero(~careers.retired & (careers.stabled_day <= week.day + 60))
+    in_training = np.flatnonzero(~careers.retired & ((careers.starts > 0) | (careers.ready_day <= week.day)))
     eagerness = _eagerness(week, careers, in_training)
     wanted = _division(rng, week, horses, careers, in_training)
     division = _frame_races(rng, wanted, eagerness, RACES_A_MEETING * len(week.meetings))
@@ -62,9 +62,9 @@ def take_entries(rng: Generator, week: Week, calendar: Calendar, horses: Horses,
     meeting += week.meetings.start
     grade = _grades(rng, level)
     handicap = (age_class >= AGE_3_UP) & (level > ONE_WIN) & (grade > 2) & (rng.random(races.count) < 0.3)
-    of_race = (meeting, calendar.day[meeting], calendar.venue[meeting], late + 1)
-    terms = (age_class, level, surface, distance, grade, handicap)
-    return Entries(races, horse, *(each[races.race] for each in (*of_race, *terms)))
+    of_race: list[Values] = [meeting, calendar.day[meeting], calendar.venue[meeting], late + 1]
+    of_race += [age_class, level, surface, distance, grade, handicap]
+    return Entries(races, horse, *(each[races.race] for each in of_race))
 
 
 def _eagerness(week: Week, careers: Careers, horse: Ints) -> Values:
@@ -107,8 +107,8 @@ def _first_in_line(rng: Generator, wanted: Ints, eagerness: Values, seats: Ints)
 
 
 def _field_sizes(rng: Generator, surface: Ints) -> Ints:
-    stalls = np.where((surface == TURF) & (rng.random(len(surface)) < 0.6), 16, _STALLS[surface])
-    declared = np.round(rng.normal(np.array([0, 13.9, 15.3, 12.2])[surface], 3.7)).astype(int)
+    stalls = np.where((surface == TURF) & (rng.random(len(surface)) < 0.45), 16, _STALLS[surface])
+    declared = np.round(rng.normal(np.array([0, 14.1, 15.4, 12.2])[surface], 3.7)).astype(int)
     return np.clip(np.where(declared < 7, 12 - declared, declared), 5, stalls)
 
 

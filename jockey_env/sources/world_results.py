@@ -47,7 +47,7 @@ def run(rng: Generator, calendar: Calendar, entries: Entries, strength: Strength
     behind = races.best(performance) - performance
     fails = starter & (behind > _INSEPARABLE) & happens(rng, strength.failure_chance)
     # Beaten horses are eased by differing amounts, so the minor placings say less than the major ones.
-    eased = np.exp(0.25 * rng.standard_normal(len(entries)))
+    eased = np.exp(0.22 * rng.standard_normal(len(entries)))
     behind = np.where(starter & ~fails, behind * eased, np.inf)
     return Results(
         starter=starter,

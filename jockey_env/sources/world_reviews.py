@@ -22,7 +22,7 @@ def start_fields(
 ) -> Table:
     races, finished = entries.races, results.finish > 0
     behind = np.where(finished, results.behind, 20)
-    tenths_behind = (1.6 * behind + 0.5 * behind**2) * np.sqrt(entries.distance / 1600)
+    tenths_behind = (1.6 * behind + 0.3 * behind**2) * np.sqrt(entries.distance / 1600)
     lead = -races.best(np.where(results.finish == 1, -1e3, -tenths_behind))
     lead *= races.total(results.finish == 1) == 1
     dash = blurred(rng, horses.early_speed[entries.horse] - 1.2 * results.slow_start, 0.6)
@@ -74,7 +74,7 @@ def _sectionals(
 def _passage(rng: Generator, entries: Entries, luck: Values) -> Table:
     """Trouble and a wide trip go with bad luck, so they mark a horse that is better than its result."""
     count, misfortune = len(entries), np.exp(-np.maximum(luck, -1.5))
-    points = happens(rng, 0.05 * misfortune) * rng.integers(1, 4, count)
+    points = happens(rng, np.minimum(0.015 * misfortune**3, 0.7)) * rng.integers(1, 4, count)
     stage = rng.integers(3, size=count)
     wide = blurred(rng, 1.5 * entries.races.slot / entries.races.size + 0.25 * misfortune, 0.7)
     return {

@@ -14,7 +14,7 @@ from jockey_env.sources.world_programme import AGE_2, AGE_3, Entries
 
 FIRST_TIME, BACK_ON, STILL_WORN = 1, 2, 3
 STAYING, USUAL_TRIP, LONG_TRIP, RAN_LAST_WEEK = 1, 2, 3, 4
-_FORM_DAYS = 240
+_FORM_DAYS = 280
 _APPRENTICE_YEARS = 3
 
 
@@ -44,7 +44,7 @@ def prepare(
     rng: Generator, week: Week, calendar: Calendar, entries: Entries, people: People, horses: Horses, careers: Careers
 ) -> Runners:
     horse, year = entries.horse, week.saturday.year - people.first_year
-    memory = np.exp(-np.abs(entries.day - careers.entered_day[horse]) / _FORM_DAYS)
+    memory = np.exp((careers.entered_day[horse] - entries.day) / _FORM_DAYS)
     form = blurred(rng, memory * careers.form[horse], FORM_SD * np.sqrt(1 - memory**2))
     age_days = entries.day - horses.born[horse]
     power = horses.ability[horse] + form + _maturity((age_days - horses.peak_age_days[horse]) / 365)
@@ -89,13 +89,13 @@ def _book_jockeys(
     kept = np.zeros_like(stays)
     kept[once] = stays[once]
 
-    wait = rng.exponential(size=(races.count, jockeys.seats)) / np.exp(1.1 * jockeys.standing[year])
+    wait = rng.exponential(size=(races.count, jockeys.seats)) / np.exp(0.85 * jockeys.standing[year])
     wait[based != circuit[races.first, None]] = np.inf
     wait[races.race[kept], seat[kept]] = np.inf
     booked = np.argsort(wait)[races.race, races.slot]
     needed = races.slot < races.total(~kept)
     best_first = booked[races.order(np.where(needed, -jockeys.standing[year][booked], np.inf))]
-    choice = races.rank(np.where(kept, np.inf, -blurred(rng, repute, 1.0)))
+    choice = races.rank(np.where(kept, np.inf, -blurred(rng, repute, 0.7)))
     return np.where(kept, seat, best_first[races.first[races.race] + choice])
 
 

@@ -46,11 +46,11 @@ def assess(
     going = np.where(entries.surface == DIRT, calendar.dirt_going[meeting], calendar.turf_going[meeting])
     pressure = entries.races.total(speed > _FRONT_RUNNER) - 2.2
     failure_chance = np.where(entries.surface == JUMPS, 0.05 * np.exp(-0.4 * horses.jumping[entries.horse]), 0.0033)
-    connections = 0.2 * runners.jockey_merit + 0.12 * runners.trainer_merit - 0.1 * runners.carried_kg
+    connections = 0.2 * runners.jockey_merit + 0.15 * runners.trainer_merit - 0.1 * runners.carried_kg
     evident = runners.power + connections + _suitability(entries, horses, going) + _readiness(entries, runners, careers)
     stable_talk, paddock, unseen = rng.standard_normal((3, len(entries)))
     return Strength(
-        evident=entries.races.centred(evident + np.log1p(-failure_chance)),
+        evident=_diminished(entries.races.centred(evident)) + np.log1p(-failure_chance),
         subtle=_draw(entries, calendar) + speed * (0.1 - 0.06 * pressure),
         stable_talk=0.25 * stable_talk,
         paddock=0.25 * paddock - 0.002 * runners.excess_kg**2,
@@ -61,11 +61,16 @@ def assess(
     )
 
 
+def _diminished(edge: Values) -> Values:
+    """Racing has many hopeless runners and few certainties: an edge counts for less the larger it is."""
+    return 1.2 * edge - 0.6 * np.logaddexp(0, 1.5 * edge - 1.5) / 1.5
+
+
 def _suitability(entries: Entries, horses: Horses, going: Ints) -> Values:
     horse, turf = entries.horse, entries.surface == TURF
     wrong_trip = np.log(entries.distance) - horses.best_log_distance[horse]
-    on_the_flat = np.where(turf, -1, 1) * horses.dirt_liking[horse] - 1.5 * np.tanh(3 * wrong_trip**2)
-    in_the_wet = (going - 1) * (0.15 * horses.mud_liking[horse] - 0.06 * turf * horses.hoof[horse])
+    on_the_flat = np.where(turf, -1, 1) * horses.dirt_liking[horse] - 0.9 * np.tanh(3 * wrong_trip**2)
+    in_the_wet = (going - 1) * (0.12 * horses.mud_liking[horse] - 0.06 * turf * horses.hoof[horse])
     return np.where(entries.surface == JUMPS, 0.6 * horses.jumping[horse], on_the_flat) + in_the_wet
 
 
@@ -75,7 +80,7 @@ def _readiness(entries: Entries, runners: Runners, careers: Careers) -> Values:
     rust = np.log1p(np.fmax(runners.layoff_weeks - 8, 0) / 10) * (0.3 - 0.1 * runners.trainer_merit)
     campaign = np.array([0, 0.12, 0.08, 0, -0.1, -0.2]).take(careers.starts_since_stabling[horse], mode="clip")
     return (
-        0.3 * runners.fitness
+        0.2 * runners.fitness
         + campaign
         - rust
         - 0.25 * (runners.layoff_weeks == 0)
