@@ -1,0 +1,28 @@
+"""A trajectory's headline figures: what `run` prints, a study stores, and the audit works out again."""
+
+from typing import Any
+
+from jockey_env.envs.episode import Episode
+from jockey_env.record.log import Record
+
+
+def figures(episode: Episode) -> dict[str, Any]:
+    """The episode's summary, with its frozen arm and its provider's charges if it has them."""
+    found, record = episode.summary(), episode.results.record
+    if (frozen := episode.frozen_races) is not None:
+        log_gain = float(frozen["log_gain"].mean()) if found["races"] else None
+        found |= {
+            "frozen_log_gain": log_gain,
+            "frozen_revenue": episode.results.revenue("S"),
+            "frozen_fee": episode.results.accounts.total("S").fee,
+            "revision_gain": None if log_gain is None else found["log_gain"] - log_gain,
+        }
+    if calls := len(record.exchanges()):
+        found |= {"model_calls": calls, "dollars": dollars(record)}
+    return found
+
+
+def dollars(record: Record) -> float | None:
+    """What the provider charged for both arms, or None without prices."""
+    charges = [each.dollars for each in record.exchanges() if each.dollars is not None]
+    return sum(charges) if charges else None
