@@ -8,9 +8,9 @@ from jockey_env.archive.manifest import Receipt, Source
 from jockey_env.archive.store import Archive
 from jockey_env.errors import InputError
 
-VERSION = 1
+VERSION = 2
 """Raise this with any change to what a seed gives, so that cached worlds are made again."""
-SEED = 0
+SEED = 2
 YEARS = 12
 MAX_YEARS = 50
 
