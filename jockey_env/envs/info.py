@@ -1,12 +1,17 @@
 """What a step reports, as `info` and as text."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from jockey_env.archive.store import Archive
 from jockey_env.protocol import expectation
+from jockey_env.protocol.batch import Batch, on_days
 from jockey_env.protocol.forecast import DELIVERY_NAMES
 from jockey_env.protocol.results import Day, Results
+from jockey_env.protocol.rules import Tariff
+from jockey_env.protocol.scoring import Scores
 from jockey_env.protocol.settlement import top_pick
 
 REWARDS = ("net", "log_gain", "expected_log_gain")
@@ -14,30 +19,45 @@ REWARDS = ("net", "log_gain", "expected_log_gain")
 
 def day_info(results: Results, number: int) -> dict[str, Any]:
     day = results.days()[number]
-    scores = day.scores
+    scalars = {name: value.item() for name, value in day_totals(day.scores).items()}
+    return scalars | results.accounts.of_day(number).summary() | race_info(day)
+
+
+def day_totals(scores: Scores) -> dict[str, Any]:
     return {
-        "races": int(scores.scored.sum()),
-        "log_gain": float(scores.mean(scores.log_gain)),
-        "top1": float(scores.mean(scores.hit)),
-        "top3": float(scores.mean(scores.top3)),
-        "revenue": float(scores.revenue.sum()),
-        **results.accounts.of_day(number).summary(),
-        "race_log_gain": scores.log_gain.copy(),
-        "scored": scores.scored.copy(),
-        "finish": day.outcome.finish.copy(),
+        "races": scores.scored.sum(axis=-1),
+        "log_gain": scores.mean(scores.log_gain),
+        "top1": scores.mean(scores.hit),
+        "top3": scores.mean(scores.top3),
+        "revenue": scores.revenue.sum(axis=-1),
+    }
+
+
+def race_info(day: Day | Batch) -> dict[str, Any]:
+    finish = np.empty(day.forecast.ranking.shape, day.outcome.finish.dtype)
+    finish[...] = day.outcome.finish
+    return {
+        "race_log_gain": day.scores.log_gain.copy(),
+        "scored": day.scores.scored.copy(),
+        "finish": finish,
         "delivery": DELIVERY_NAMES[day.forecast.delivery],
     }
 
 
 def reward_of(kind: str, results: Results, day: Day, info: dict[str, Any]) -> float:
+    reward = float(rewards_of(kind, results.archive, results.tariff, day, info))
+    if kind in info:
+        info[kind] = reward
+    return reward
+
+
+def rewards_of(kind: str, archive: Archive, tariff: Tariff, day: Day | Batch, info: dict[str, Any]) -> Any:
     """The truth is withheld, so it reaches `info` only when the user has asked to be rewarded by it."""
     if kind == "expected_log_gain":
-        truth = expectation.truth_on(results.archive, day.calendar_day)
-        gains = expectation.expected_log_gain(
-            day.forecast.probabilities, truth, day.outcome.starters, results.tariff.smoothing
-        )
-        info[kind] = float(day.scores.mean(gains))
-    return float(info["revenue"] - info["fee"] if kind == "net" else info[kind])
+        truth = on_days(partial(expectation.truth_on, archive), day.calendar_day)
+        gains = expectation.expected_log_gain(day.forecast.probabilities, truth, day.outcome.starters, tariff.smoothing)
+        info[kind] = day.scores.mean(gains)
+    return info["revenue"] - info["fee"] if kind == "net" else info[kind]
 
 
 def rendered(results: Results) -> str:

@@ -1,5 +1,6 @@
 """Observation and action spaces."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,6 +20,17 @@ def observation_space(shape: tuple[int, int], columns: int) -> spaces.Space[Any]
             "ids": spaces.Box(0, np.iinfo(np.int64).max, (*shape, len(IDENTITIES)), np.int64),
         }
     )
+
+
+def batched(space: spaces.Space[Any], count: int) -> spaces.Space[Any]:
+    """Equal to Gymnasium's `batch_space`, whose bounds in full would take 160 MB for 256 observations."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict({name: batched(each, count) for name, each in space.items()})
+    box: Any = copy.deepcopy(space)
+    box._shape = (count, *box.shape)
+    for bound in ("low", "high", "bounded_below", "bounded_above"):
+        setattr(box, bound, np.broadcast_to(getattr(box, bound), box.shape))
+    return box
 
 
 class Source(spaces.Text):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jockey_env.arrays import Bools, Floats
+from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.envs.spaces import Source
 from jockey_env.errors import InputError
 from jockey_env.protocol.forecast import Forecast, from_scores, from_weights
@@ -46,14 +46,16 @@ class ArrayWorkflow:
         # Only ratios or order matter, so larger values are taken too. The bounds are for RL libraries.
         return spaces.Box(-1 if self.signed else 0, 1, shape, np.float32)
 
-    def checked(self, action: Any, shape: tuple[int, ...]) -> Floats:
+    def checked(self, action: Any, shape: tuple[int, ...], used: Ints | slice = slice(None)) -> Floats:
+        """The `used` part of the action, along its first axis. A vector environment ignores the rest."""
         try:
             values = np.asarray(action)
         except ValueError as error:
             raise InputError(f"the action must be an array of shape {shape}: {error}") from None
         if values.shape != shape or values.dtype.kind not in "biuf":
             raise InputError(f"the action must be numbers of shape {shape}, not {values.dtype} of shape {values.shape}")
-        least, most = values.min(), values.max()
+        values = values[used]
+        least, most = values.min(initial=0), values.max(initial=0)
         if not (np.isfinite(least) and np.isfinite(most)):
             raise InputError("the action holds NaN or infinity")
         if least < 0 and not self.signed:

@@ -1,14 +1,24 @@
 """A trajectory's bets, day by day."""
 
+from jockey_env.arrays import Floats
 from jockey_env.errors import InputError
+from jockey_env.protocol.batch import Batch
 from jockey_env.protocol.results import Day
 from jockey_env.protocol.scoring import of_pick
 from jockey_env.protocol.settlement import BANKROLL, KELLY_CAP, Market, Pool, Tickets, kelly_stakes, settle, top_pick
 
 
-def flat_tickets(market: Market, day: Day, pool: Pool = "win", stake: float | None = None) -> Tickets:
+def flat_tickets(market: Market, day: Day | Batch, pool: Pool = "win", stake: Floats | float | None = None) -> Tickets:
     dividends = market.dividends(pool, day.calendar_day, day.outcome)
-    return settle(stake or market.stake_unit, top_pick(day.forecast, day.runners), dividends, day.outcome.starters)
+    stakes = market.stake_unit if stake is None else stake
+    return settle(stakes, top_pick(day.forecast, day.runners), dividends, day.outcome.starters)
+
+
+def kelly_tickets(market: Market, day: Day | Batch, bankroll: Floats | float, cap: Floats | float) -> Tickets:
+    pick = top_pick(day.forecast, day.runners)
+    probability, odds = of_pick(day.forecast.probabilities, pick), of_pick(market.odds(day.calendar_day), pick)
+    stakes = kelly_stakes(probability, odds, bankroll, cap, market.stake_unit)
+    return settle(stakes, pick, market.dividends("win", day.calendar_day, day.outcome), day.outcome.starters)
 
 
 class KellyBettor:
@@ -23,10 +33,7 @@ class KellyBettor:
         self.days = 0
 
     def bet(self, day: Day) -> Tickets:
-        market, pick = self._market, top_pick(day.forecast, day.runners)
-        probability, odds = of_pick(day.forecast.probabilities, pick), of_pick(market.odds(day.calendar_day), pick)
-        stakes = kelly_stakes(probability, odds, self.bankroll, self._cap, market.stake_unit)
-        tickets = settle(stakes, pick, market.dividends("win", day.calendar_day, day.outcome), day.outcome.starters)
+        tickets = kelly_tickets(self._market, day, self.bankroll, self._cap)
         self.bankroll += float(tickets.profit.sum())
         self.days += 1
         return tickets

@@ -1,6 +1,7 @@
 """Tickets on the sealed top pick, settled at the official dividends, over any leading batch axes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from jockey_env.archive.view import Outcome
 from jockey_env.archive.withheld import withheld_on
 from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.errors import InputError
+from jockey_env.protocol.batch import on_days
 from jockey_env.protocol.forecast import Forecast
 from jockey_env.protocol.scoring import of_pick
 
@@ -52,12 +54,12 @@ class Market:
         sized = {"pre_race_odds": "pre-race odds", "final_odds": "final odds, for lack of pre-race odds"}
         return f"tickets pay {paid}" + (f"; Kelly stakes use {sized[self._odds]}" if self._odds else "")
 
-    def odds(self, day: int) -> Floats:
-        """(R, N) decimal odds that a bettor could have seen, 0 where there are none."""
-        return withheld_on(self._archive, self._odds or "pre_race_odds", day)
+    def odds(self, day: int | Ints) -> Floats:
+        """(..., R, N) decimal odds that a bettor could have seen, 0 where there are none."""
+        return on_days(partial(withheld_on, self._archive, self._odds or "pre_race_odds"), day)
 
-    def dividends(self, pool: Pool, day: int, outcome: Outcome) -> Floats:
-        """(R, N) returns on 100 staked. A race with none had no such pool."""
+    def dividends(self, pool: Pool, day: int | Ints, outcome: Outcome) -> Floats:
+        """(..., R, N) returns on 100 staked. A race with none had no such pool."""
         official = self._column(f"{pool}_dividend", day)
         if pool == "place":
             return official
@@ -65,8 +67,10 @@ class Market:
         shared = 100 * self._column("final_odds", day) * winners / np.maximum(winners.sum(axis=-1, keepdims=True), 1)
         return np.where(official.any(axis=-1, keepdims=True), official, shared.round(6))
 
-    def _column(self, name: str, day: int) -> Floats:
-        return withheld_on(self._archive, name, day) if name in self._has else np.zeros(self._archive.shape)
+    def _column(self, name: str, day: int | Ints) -> Floats:
+        if name not in self._has:
+            return np.zeros(self._archive.shape)
+        return on_days(partial(withheld_on, self._archive, name), day)
 
 
 def top_pick(forecast: Forecast, runners: Bools) -> Ints:

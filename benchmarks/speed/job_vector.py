@@ -1,0 +1,52 @@
+"""The native vector environment beside Gymnasium's `SyncVectorEnv` of the single one, on the built-in world."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from jockey_env import env_id, wrappers
+from jockey_env.benchmarks.speed.timing import Race, best_of
+from jockey_env.wrappers import vector
+
+DAYS = 10
+WRAPPERS = ("FlatSettlement", "KellySettlement", "Ledger")
+
+
+def measure(scratch: Path) -> Iterator[Race]:
+    yield _race("Forecast, one window", 256, target=30)
+    yield _race("Ranking, one window", 256, "ranking", target=30)
+    yield _race("Forecast, one window, bets and ledger", 256, wrapped=WRAPPERS, target=30)
+    yield _race("Forecast, own windows", 256, start=("2023-01-01", "2023-12-31"))
+    yield _race("Forecast, one window", 8)
+
+
+def _race(
+    job: str,
+    count: int,
+    workflow: str = "forecast",
+    wrapped: tuple[str, ...] = (),
+    target: float | None = None,
+    **settings: Any,
+) -> Race:
+    """The time of a step, with its share of the reset. Ours is built anew each time, so it has read no day before."""
+    singles = [getattr(wrappers, name) for name in wrapped]
+    peer = gym.make_vec(env_id(workflow), count, "sync", wrappers=singles, disable_env_checker=True, **settings)
+    actions = np.random.default_rng(0).random((DAYS, *(peer.action_space.shape or ())), np.float32)
+
+    def native() -> gym.vector.VectorEnv:
+        envs = gym.make_vec(env_id(workflow), count, **settings)
+        for name in wrapped:
+            envs = getattr(vector, name)(envs)
+        return envs
+
+    def episode(envs: gym.vector.VectorEnv) -> list[np.ndarray]:
+        envs.reset(seed=0)
+        return [envs.step(action)[1] for action in actions]
+
+    np.testing.assert_array_equal(episode(native()), episode(peer))
+    fresh = [native() for _ in range(5)]
+    ours, theirs = best_of(lambda: episode(fresh.pop()), len(fresh)), best_of(lambda: episode(peer), 3)
+    return Race(f"a step of {count} envs: {job}", "SyncVectorEnv", ours / DAYS, theirs / DAYS, target)
