@@ -1,0 +1,87 @@
+"""A conversation with a model, written to the record as it goes and answered from it on a resumed run."""
+
+from collections.abc import Sequence
+
+import orjson
+
+from jockey_env.agents import spending
+from jockey_env.agents.apis import APIS, Call, Json, Said, message
+from jockey_env.agents.deltas import delta
+from jockey_env.agents.provider import ADAPTED, Provider
+from jockey_env.agents.settings import Model
+from jockey_env.errors import InputError, OutageError
+from jockey_env.record.events import Exchanged
+from jockey_env.record.log import Journal
+
+
+class TooLong(Exception):
+    """The request does not fit the model's context."""
+
+
+class Conversation:
+    """Instructions, a task, and then rounds: each a turn of the model's with all that answered it."""
+
+    def __init__(self, model: Model, journal: Journal, system: str, task: str, tools: Sequence[Json] = ()) -> None:
+        self._model, self._journal, self._api = model, journal, APIS[model.chosen_api]
+        self._parameters = self._api.parameters(model, list(tools)) | model.extra
+        self._system, self._task = message("system", system), message("user", task)
+        self._rounds: list[list[Json]] = []
+        self._sent_items: list[Json] = []
+        self._sent_parameters: Json = {}
+
+    def ask(self, must_fit: bool = False) -> Said:
+        """The model's next turn, or `TooLong`. With `must_fit`, that is an outage if no round is left to drop."""
+        items = [self._system, self._task, *(item for each in self._rounds for item in each)]
+        request = {"api": self._model.chosen_api, "items": delta(self._sent_items, items)}
+        event = self._journal.exchange(lambda: self._exchange(request, items, must_fit and not self._rounds))
+        self._check(event, request)
+        self._sent_items = items
+        if (fault := event.reply.get("fault")) == "too_long":
+            raise TooLong(event.reply["error"])
+        said = Said(broken=True) if fault else self._api.said(event.reply, event.at.sequence)
+        self._rounds.append(list(said.items))
+        return said
+
+    def answer(self, call: Call, text: str) -> None:
+        self._rounds[-1].append(self._api.result(call, text))
+
+    def tell(self, text: str) -> None:
+        self._rounds[-1].append(message("user", text))
+
+    def shorten(self, task: str) -> None:
+        """Drop the oldest whole rounds, a third of the text or more. The new `task` says what they must not take."""
+        sizes = [len(orjson.dumps(each)) for each in self._rounds]
+        kept = 2 * sum(sizes) / 3
+        # The latest round goes only when it is the last one left.
+        dropped = next((count for count in range(1, len(sizes)) if sum(sizes[count:]) <= kept), len(sizes) - 1)
+        del self._rounds[: max(dropped, 1)]
+        if task != self._task["content"]:
+            self._task = message("user", task)
+
+    def _exchange(self, request: Json, items: list[Json], must_fit: bool) -> Json:
+        model = self._model
+        spending.check_cap(self._journal.record, model)
+        parameters, reply = Provider(model).send(self._parameters, items)
+        request = request | ({} if parameters == self._sent_parameters else {"parameters": parameters})
+        if reply.get("fault") == "too_long":
+            if must_fit:
+                cause = f"the context of {model.model} cannot hold the task with the program and the notes"
+                raise OutageError(f"{cause}: {reply['error']}. The run can go on with a larger context")
+            tokens = (0, 0, 0)
+        else:
+            tokens = self._api.tokens(reply)
+        if None in tokens:
+            request["bytes"] = len(orjson.dumps([parameters, items]))
+        billed = spending.billable(request, reply, *tokens[:2])
+        dollars = model.prices.dollars(*billed, tokens[2]) if model.prices else None
+        return dict(request=request, reply=reply, input_tokens=tokens[0], output_tokens=tokens[1], dollars=dollars)  # noqa: C408
+
+    def _check(self, event: Exchanged, request: Json) -> None:
+        """A recorded reply may answer only the request that it was given to."""
+        recorded = event.request if isinstance(event.request, dict) else {}
+        self._sent_parameters = recorded.get("parameters", self._sent_parameters)
+        then, now = self._sent_parameters | recorded, self._parameters | request
+        ignored = {*ADAPTED, "parameters", "bytes"}
+        if changed := sorted(name for name in {*then, *now} - ignored if then.get(name) != now.get(name)):
+            what = " and ".join("prompt" if name == "items" else name for name in changed)
+            raise InputError(f"the record was made with another {what}: only the same agent can resume a run")

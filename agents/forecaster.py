@@ -1,0 +1,52 @@
+"""The second half of the Adaptive workflow: a model forecasts one race from its evidence."""
+
+import contextlib
+import copy
+import json
+import re
+from typing import Any, Self
+
+from jockey_env.agents import prompts, spending
+from jockey_env.agents.conversation import Conversation, TooLong
+from jockey_env.agents.settings import Model
+from jockey_env.agents.spending import OnProgress
+from jockey_env.protocol.answers import BadForecast
+from jockey_env.protocol.raceday import RaceContext
+
+# Whole numbers are read as floats, which cannot overflow when they are checked.
+_decoder = json.JSONDecoder(parse_int=float)
+
+
+class LLMForecaster:
+    """Each race gets a new conversation of one call, with the evidence, the runner numbers and nothing else."""
+
+    def __init__(self, model: Model | str, *, on_progress: OnProgress | None = None, **settings: Any) -> None:
+        self.model, self.on_progress = Model.of(model, **settings), on_progress
+        self.concurrency = self.model.concurrency
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Gymnasium copies an env's arguments for its spec, and a callback may hold a display that cannot be."""
+        return copy.copy(self)
+
+    def __call__(self, evidence: Any, context: RaceContext) -> dict[str, Any]:
+        prompt, journal = prompts.forecast_prompt(evidence, context["runner_numbers"]), context.journal
+        try:
+            said = Conversation(self.model, journal, prompt.system, prompt.user).ask()
+        except TooLong as error:
+            raise BadForecast(f"the evidence does not fit the model's context: {error}") from None
+        spending.report(journal.record, journal.next, self.model, self.on_progress)
+        if (forecast := forecast_in(said.text)) is None:
+            problem = "was cut off before it gave a" if said.broken else "gave no"
+            raise BadForecast(f"the model {problem} JSON object with `ranking` or `probabilities`")
+        return forecast
+
+
+def forecast_in(text: str) -> dict[str, Any] | None:
+    """The last forecast in a reply, which may stand among prose or in a code fence. A draft in thought is none."""
+    answer = text.rpartition("</think>")[2].partition("<think>")[0]
+    for opening in reversed(list(re.finditer(r'\{\s*"', answer))):
+        with contextlib.suppress(ValueError, RecursionError):
+            found = _decoder.raw_decode(answer, opening.start())[0]
+            if "ranking" in found or "probabilities" in found:
+                return found
+    return None
