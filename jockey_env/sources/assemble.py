@@ -20,8 +20,8 @@ from jockey_env.sources.sheets import Sheet
 
 def assemble(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -> pd.DataFrame:
     """A row for each entry, indexed by sheet and row number. What stays out is added to `receipt`."""
-    _account_for_sheets(sheets, mapping, receipt)
     cells = {sheet.name: Cells(sheet, mapping) for sheet in sheets}
+    _account_for_sheets(sheets, cells, mapping, receipt)
 
     def stacked(layout: Layout) -> pd.DataFrame:
         parts = {sheet.name: cells[sheet.name].table(layout) for sheet in sheets if fits(sheet, layout)}
@@ -42,7 +42,9 @@ def assemble(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -
     return table
 
 
-def _account_for_sheets(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -> None:
+def _account_for_sheets(
+    sheets: Sequence[Sheet], cells: dict[str, Cells], mapping: TableMapping, receipt: Receipt
+) -> None:
     kinds = [(sheet, [layout for layout in mapping.layouts if fits(sheet, layout)]) for sheet in sheets]
     used_files = {sheet.file for sheet, layouts in kinds if layouts}
     unmapped: dict[str, str] = {}
@@ -53,6 +55,8 @@ def _account_for_sheets(sheets: Sequence[Sheet], mapping: TableMapping, receipt:
         if layouts:
             mapped = {folded(header) for layout in layouts for header in layout.headers()}
             unmapped |= {folded(each): each.strip() for each in sheet.headers if folded(each) not in {"", *mapped}}
+            tested = ", ".join(dict.fromkeys(header for layout in layouts for header in layout.where))
+            _count(cells[sheet.name].passed_over(layouts), f"rows whose {tested} the mapping has no use for", receipt)
         else:
             receipt.notes.append(f"skipped {sheet.name}, which has none of the mapping's tables")
     if unmapped:
@@ -108,7 +112,7 @@ def _complete(table: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
 
 def _require(table: pd.DataFrame, key: str) -> None:
     if (absent := table[key].isna().to_numpy()).any():
-        raise InputError(f"{_place(table, absent.argmax())} has no {key} ({absent.sum():,} such rows): fill it in")
+        raise InputError(f"{_place(table, absent.argmax())} has no {key} (such rows: {absent.sum():,}): fill it in")
 
 
 def _merged(table: pd.DataFrame, keys: list[str], reason: str, receipt: Receipt) -> pd.DataFrame:

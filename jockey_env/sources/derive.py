@@ -65,6 +65,6 @@ def _margins(time: Floats, finish: Floats, race: Ints) -> Floats:
     def best(among: Bools) -> Floats:
         return pd.Series(np.where(among, time, np.nan)).groupby(race).transform("min").to_numpy()
 
-    won = finish == 1
+    won, time = finish == 1, np.where(time > 0, time, np.nan)
     lead = np.where(np.bincount(race, won)[race] > 1, 0 * time, best(finish == 2) - time)
     return np.round(np.round(10 * np.maximum(np.where(won, lead, time - best(won)), 0), 6))

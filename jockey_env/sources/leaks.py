@@ -1,7 +1,7 @@
 """Refuses a card field that gives away the result or the non-starters, by its values or by its gaps."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -43,18 +43,26 @@ def refuse_leaks(table: pd.DataFrame, catalogue: Catalogue) -> None:
     fields = [each.key for each in catalogue if each.gate == "card" and each.group != "race"]
     for key in filter(table.__contains__, ["number", "jockey_id", "trainer_id", *fields]):
         place, values = pd.factorize(table[key])
-        evidence = [each for secret in secrets for each in _telling_values(place + 1, values, secret)]
+        evidence = [each for secret in secrets for each in _telling_values(place, values, secret)]
         if table[key].dtype != "category":
             evidence += _telling_order(numbers(table, key)[ran], finish[ran], race[ran])
-        if evidence:
-            fix = "map the saddle-cloth number" if key == "number" else "leave it out, or make it a field of the start"
-            raise InputError(f"{key} cannot be shown on the card: {evidence[0]}. To import the table, {fix}")
+        _refuse(key, evidence)
+    if "announced_cancelled" in table:
+        # An honest announcement points to non-starters too, but never to nearly all of them.
+        place, values = pd.factorize(table["announced_cancelled"].fillna(0))
+        _refuse("announced_cancelled", [*_telling_values(place, values, replace(secrets[0], certainty=2))])
+
+
+def _refuse(key: str, evidence: list[str]) -> None:
+    if evidence:
+        fix = "map the saddle-cloth number" if key == "number" else "leave it out, or map it to a field of the start"
+        raise InputError(f"{key} cannot be shown on the card: {evidence[0]}. To import the table, {fix}")
 
 
 def _telling_values(place: Ints, values: pd.Index, secret: Secret) -> Iterator[str]:
-    """`place` is 0 for a gap, and otherwise 1 more than the place in `values`."""
-    having = np.bincount(place[secret.among], minlength=len(values) + 1)
-    such = np.bincount(place[secret.among & secret.holds], minlength=len(values) + 1)
+    """`place` points into `values`. The counts begin with that of the gaps."""
+    having = np.bincount(place[secret.among] + 1, minlength=len(values) + 1)
+    such = np.bincount(place[secret.among & secret.holds] + 1, minlength=len(values) + 1)
     runners, all_such = having.sum(), such.sum()
     if not 0 < all_such < runners:
         return

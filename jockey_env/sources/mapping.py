@@ -118,7 +118,9 @@ class OwnField(_Section):
             raise ValueError(f"fields.{key}: that name is reserved")
         if not (self.group and self.gate):
             raise ValueError(f"fields.{key} needs a group and a gate")
-        return [Field(name=key, **given | ({"kind": "identity", "unit": "pseudonym"} if self.identity else {}))]
+        if self.identity:
+            given |= {"kind": "identity", "unit": "pseudonym"}
+        return [Field(name=key, **given)]
 
 
 class TableMapping(_Section):

@@ -9,6 +9,7 @@ from jockey_env.sources.mapping import STANDARD, Layout, Rule, TableMapping, fol
 from jockey_env.sources.sheets import Sheet
 
 OUR_NAMES = {folded(key): key for key in keys_of(STANDARD)}
+_KEYS = ("race_id", "date", "number", "horse_id", "jockey_id", "trainer_id")
 _USUAL_NAMES = {
     "race_id": ("race", "race key", "レースID"),
     "date": ("race date", "day", "日付"),
@@ -26,17 +27,22 @@ def fits(sheet: Sheet, layout: Layout) -> bool:
 
 
 def implied_mapping(sheets: Sequence[Sheet]) -> TableMapping:
-    """Sheets with `horse_id` and `finish` are entries. Any other kind with a column of ours is joined to them."""
-    kinds = dict.fromkeys(tuple(sorted(OUR_NAMES[label] for label in sheet.cells)) for sheet in sheets)
-    entries = [keys for keys in kinds if {"race_id", "number", "horse_id", "finish"} <= {*keys}]
+    """Sheets that name race, number and horse are entries. Other kinds are joined to them on the keys they share."""
+    if not sheets:
+        raise InputError("there is no table to import")
+    kinds = sorted({tuple(sorted(OUR_NAMES[label] for label in sheet.cells)) for sheet in sheets})
+    named = [keys for keys in kinds if {"race_id", "number", "horse_id"} <= {*keys}]
+    entries = [keys for keys in named if "finish" in keys] or named
     known = {key for keys in entries for key in keys}
-    columns = {key: _plain(key, optional=not all(key in keys for keys in entries)) for key in sorted(known)}
+    columns = {
+        key: _plain(key, key not in REQUIRED and any(key not in keys for keys in entries)) for key in sorted(known)
+    }
     joins = []
-    for keys in sorted(kinds, key=lambda keys: (-len(keys), keys)):
-        shared = known.intersection(keys)
-        if keys not in entries and shared and shared != {*keys} and shared <= {*REQUIRED, "jockey_id", "trainer_id"}:
-            joins.append(Layout(name=", ".join(sorted({*keys} - known)), columns={key: _plain(key) for key in keys}))
-            known.update(keys)
+    for keys in sorted(kinds, key=len, reverse=True):
+        on, new = [key for key in keys if key in known and key in _KEYS], [key for key in keys if key not in known]
+        if on and new:
+            joins.append(Layout(name=", ".join(new), columns={key: _plain(key) for key in (*on, *new)}))
+            known.update(new)
     if not known.issuperset(REQUIRED):
         sheet = max(sheets, key=lambda sheet: (sheet.cells.shape[1], len(sheet.headers)))
         raise _refusal(sheet, [key for key in REQUIRED if folded(key) not in sheet.cells], "a table without a mapping")
@@ -73,7 +79,7 @@ def _refusal(sheet: Sheet, lacking: Sequence[str], needer: str) -> InputError:
     return InputError(
         f"{sheet.name} lacks {', '.join(lacking)}, which {needer} needs.\n"
         f"Its columns are: {', '.join(map(_quoted, headers))}.\n"
-        f"To map them, save this as mapping.toml, complete it, and pass it as the mapping:\n\n{starter_mapping(headers)}"
+        f"To map them, save this as mapping.toml, complete it and give it as the mapping:\n\n{starter_mapping(headers)}"
     )
 
 

@@ -23,6 +23,8 @@ SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 MAX_BYTES = 1 << 30
 """Of one file, unpacked. Ten years of Japanese racing take a tenth of it."""
 TITLE_ROWS = 50
+TOP = 1 << 16
+"""The header must lie within this many characters, and `TITLE_ROWS` rows."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ def _text(file: Path, encodings: Sequence[str]) -> str:
             continue
         if "\0" not in text:
             return text.removeprefix("\ufeff")
-    raise InputError(f"{file} is not {' or '.join(encodings)} text: save it as UTF-8, or set the mapping's `encodings`")
+    raise InputError(
+        f"{file} holds NUL or is not {' or '.join(encodings)}: save it as UTF-8, or set the mapping's `encodings`"
+    )
 
 
 def _require_small(file: Path, size: int) -> None:
@@ -108,22 +112,32 @@ def _require_small(file: Path, size: int) -> None:
 
 
 def _delimited(file: Path, text: str, wanted: Collection[str]) -> Sheet:
-    tops = {delimiter: list(islice(_records(text[:65536], delimiter), TITLE_ROWS)) for delimiter in ",;\t|"}
+    tops = {delimiter: list(islice(_records(text[:TOP], delimiter), TITLE_ROWS)) for delimiter in ",;\t|"}
     delimiter = max(tops, key=lambda each: max((_as_header(row, wanted) for row in tops[each]), default=(0, 0)))
     if not any(map(any, tops[delimiter])):
         raise InputError(f"{file} is empty")
     place = _header_place(tops[delimiter], wanted)
     headers = tops[delimiter][place]
     kept = [at for at, header in enumerate(headers) if folded(header) in wanted]
-    # The header's own record is read again, and dropped, so that a table with no rows still has its columns.
-    top = io.StringIO(text[:65536], newline="")
+    text = _from_record(text, delimiter, place)
+    table = _parsed(text, delimiter, len(headers), kept or [0])
+    if table.num_rows != text.count("\n") + (not text.endswith("\n")) or text.count('"') % 2:
+        _require_closed_quotes(file, text, delimiter, place)
+    cells = _labelled(str(file), table.slice(1).to_pandas(), [headers[at] for at in kept], wanted, place + 2)
+    return Sheet(str(file), str(file), tuple(headers), cells, "." if delimiter == "," else None)
+
+
+def _from_record(text: str, delimiter: str, place: int) -> str:
+    top = io.StringIO(text[:TOP], newline="")
     list(islice(csv.reader(top, delimiter=delimiter), place))
-    data = memoryview(text.encode())[len(text[: top.tell()].encode()) :]
-    table = pyarrow.csv.read_csv(
-        pa.py_buffer(data),
-        pyarrow.csv.ReadOptions(
-            column_names=list(map(str, range(len(headers)))), use_threads=False, block_size=1 << 24
-        ),
+    return text[top.tell() :]
+
+
+def _parsed(text: str, delimiter: str, width: int, kept: Sequence[int]) -> pa.Table:
+    """The kept columns as text, the header's row included. A row of another width is an error, unless it is blank."""
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(text.encode()),
+        pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=1 << 24),
         pyarrow.csv.ParseOptions(
             delimiter=delimiter,
             newlines_in_values=True,
@@ -131,13 +145,9 @@ def _delimited(file: Path, text: str, wanted: Collection[str]) -> Sheet:
             invalid_row_handler=lambda row: "error" if row.text.strip(f'{delimiter} \t"\x1a') else "skip",
         ),
         pyarrow.csv.ConvertOptions(
-            column_types={str(at): pa.string() for at in kept or [0]}, include_columns=list(map(str, kept or [0]))
+            column_types={str(at): pa.string() for at in kept}, include_columns=list(map(str, kept))
         ),
     )
-    if place + table.num_rows != text.count("\n") + (not text.endswith("\n")) or text.count('"') % 2:
-        _require_closed_quotes(file, text[top.tell() :], delimiter, place)
-    cells = _labelled(str(file), table.slice(1).to_pandas(), [headers[at] for at in kept], wanted, place + 2)
-    return Sheet(str(file), str(file), tuple(headers), cells, "." if delimiter == "," else None)
 
 
 def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
@@ -165,7 +175,7 @@ def _worksheets(file: Path, wanted: Collection[str]) -> Iterator[Sheet]:
         if top := frame.head(TITLE_ROWS).map(str).to_numpy().tolist():
             name, place = f"{file} [{title}]", _header_place(top, wanted)
             cells = _labelled(name, frame.iloc[place + 1 :], top[place], wanted, place + 2)
-            yield Sheet(name, str(file), tuple(top[place]), cells)
+            yield Sheet(name, str(file), tuple(top[place]), cells, decimal=None)
 
 
 def _header_place(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:

@@ -3,20 +3,33 @@
 import datetime as dt
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from jockey_env.archive.clock import day_of
+from jockey_env.arrays import Floats
 
 FIRST_YEAR, LAST_YEAR = 1700, 2200
+LARGEST = 1e14
+BLANKS = ("", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "NaT")
+Readings = dict[str, float]
 
+_TYPOGRAPHY = str.maketrans("‘’“”−–—‐", "''\"\"----", "\u200b\ufeff")
+_PLAIN_DATES = ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 _NUMBER = {
     mark: re.compile(
-        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d+|(?=[{mark}]\d))(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+        rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+|(?=[{mark}]\d))(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
     )
     for mark, group in (".,", ",.")
 }
-_PLAIN = {mark: str.maketrans(mark, ".", f"{group} '’") for mark, group in (".,", ",.")}
+_PLAIN = {mark: str.maketrans(mark, ".", f"{group} '") for mark, group in (".,", ",.")}
+_THREE_DECIMALS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _DIGITS = re.compile(r"([1-9]\d{0,2}(?:,\d{3})+)|(\d+)(?:[.,]0+)?")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d+")
 _YEAR_FIRST = re.compile(
@@ -29,9 +42,15 @@ _DURATION = re.compile(r"(?:0 days )?(?:0?0:)?(?:(\d+)(?::|\.(?=\d\d\.)))?(\d+(?
 
 
 def tidy(cell: object) -> str:
-    """A cell as text, with full-width forms narrowed and spaces collapsed."""
-    text = unicodedata.normalize("NFKC", str(cell))
-    return " ".join(text.replace("\u2212", "-").replace("\u200b", "").replace("\ufeff", "").split())
+    """A cell as text, with full-width forms narrowed, punctuation made plain and spaces collapsed."""
+    text = str(cell)
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)).split())
+
+
+def unmistakable(cell: object) -> str:
+    """A cell as text, where the number 1.234 cannot be taken for a thousand and more."""
+    text = str(cell)
+    return text + "0" * (not isinstance(cell, str) and bool(re.match(_THREE_DECIMALS, text)))
 
 
 def identity(text: str) -> str:
@@ -43,24 +62,69 @@ def identity(text: str) -> str:
     return text
 
 
-def readings(text: str) -> dict[str, float]:
+@lru_cache(maxsize=1 << 14)
+def readings(text: str) -> Readings:
     """The number that the text is under each decimal mark that fits it."""
     found = {mark: float(text.translate(_PLAIN[mark])) for mark, form in _NUMBER.items() if form.fullmatch(text)}
     if not found:
         raise ValueError("is not a number: correct it, or cover it with `missing`, `codes` or `pattern` in the mapping")
-    if any(abs(value) > 1e30 for value in found.values()):
+    if any(abs(value) > LARGEST for value in found.values()):
         raise ValueError("is too large")
     return found
 
 
+def plain_numbers(cells: pd.Series, point: bool) -> Floats | None:
+    """A whole column at once, if it has only blanks and numbers that need no judgement.
+
+    `point` says that nothing speaks against the point as its decimal mark.
+    """
+    if cells.dtype.kind in "iuf":
+        numbers = cells.to_numpy(float, na_value=np.nan)
+        if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
+            return plain_numbers(cells.astype("str"), point)  # 3.8, not 3.799999952.
+    elif cells.dtype == "str":
+        texts = pa.array(cells)
+        try:
+            known = pc.if_else(pc.is_in(texts, pa.array(BLANKS)), None, texts)
+            numbers = known.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+        if _any_match(known, _THREE_DECIMALS) and not (point and _any_match(known, r"\.(\d\d?|\d{4,})$")):
+            return None
+    else:
+        return None
+    return None if (np.abs(numbers) > LARGEST).any() else numbers
+
+
+def _any_match(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts.unique(), pattern)).as_py())
+
+
+def proven_marks(texts: Iterable[str]) -> set[str]:
+    """The decimal marks that these texts cannot be read without."""
+    return {
+        found[1] for text in texts if (found := re.fullmatch(r"[+-]?(?:\d+[., ])*?\d+([.,])(?:\d\d?|\d{4,})", text))
+    }
+
+
+def proven_date_format(texts: Iterable[str]) -> tuple[str, ...]:
+    """The order of day and month in dates such as 6/1/2024, if some day beyond the 12th settles it."""
+    dates = [found for text in texts if (found := re.fullmatch(r"(\d\d?)/(\d\d?)/\d{4}", text))]
+    forms = [form for part, form in ((1, "%d/%m/%Y"), (2, "%m/%d/%Y")) if any(int(each[part]) > 12 for each in dates)]
+    return tuple(forms) if len(forms) == 1 else ()
+
+
 def day(text: str, formats: Sequence[str]) -> int:
-    """Days from 1970. Only a date that begins with its year needs no format."""
+    """Days from 1970. A date that can be read only one way needs no format."""
     for form in formats:
         with suppress(ValueError, re.error):
             return _plausible(dt.datetime.strptime(text, form).date())
     if parts := _YEAR_FIRST.fullmatch(text):
         with suppress(ValueError):
             return _plausible(dt.date(*(int(part) for part in parts.groups() if part)))
+    for form in _PLAIN_DATES:
+        with suppress(ValueError):
+            return _plausible(dt.datetime.strptime(text, form).date())
     known = " or ".join([*formats, "year-month-day"])
     raise ValueError(f'is not a date as {known}: correct it, or give the mapping its `format`, such as "%d/%m/%Y"')
 
