@@ -19,7 +19,7 @@ from jockey_env.envs.workflows import ArrayWorkflow
 from jockey_env.errors import InputError
 from jockey_env.protocol.accounts import NOTHING
 from jockey_env.protocol.batch import Batch
-from jockey_env.protocol.forecast import draw_lots
+from jockey_env.protocol.forecast import draw_lots, may_need_lots
 from jockey_env.protocol.scoring import score
 
 Seeds = int | Sequence[int | None] | None
@@ -98,7 +98,9 @@ class JockeyVectorEnv(VectorEnv[Observation, Any, Any]):
         coming = self._coming()[envs]
         days = int(coming[0]) if (coming == coming[0]).all() else coming
         runners, outcome = self._days.runners(days), self._days.outcome(days)
-        lots = draw_lots(self._seeds[envs], self._days.pseudonyms(days), runners.shape[-1])
+        lots: Floats = np.zeros(())
+        if may_need_lots(values, runners):
+            lots = draw_lots(self._seeds[envs], self._days.pseudonyms(days), runners.shape[-1])
         forecast = self.workflow.forecast(values, runners, lots)
         scores = score(forecast, outcome, self.single.tariff)
         return Batch(envs, self._number[envs], days, runners, forecast, outcome, scores)

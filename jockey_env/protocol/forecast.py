@@ -34,18 +34,24 @@ class Forecast:
 def from_weights(weights: Floats, runners: Bools, lots: Floats) -> Forecast:
     """Non-negative weights, normalised within each race. A flat race is uniform, and ranked by its `lots`."""
     weights = np.where(runners, weights, 0.0)
-    top = weights.max(axis=-1, keepdims=True)
     flat = _flat(weights, runners)
-    # Dividing by the largest first keeps the sum finite.
-    shares = np.where(flat, runners, weights / np.where(flat, 1, top))
-    probabilities = shares / np.maximum(shares.sum(axis=-1, keepdims=True), 1)
-    return Forecast(probabilities, np.where(flat, lots, weights), _delivery(flat, runners))
+    # Dividing by the largest first keeps the sum finite. In a batch, new arrays cost more than the arithmetic.
+    shares = weights / np.where(flat, 1, weights.max(axis=-1, keepdims=True))
+    np.copyto(shares, runners, where=flat)
+    shares /= np.maximum(shares.sum(axis=-1, keepdims=True), 1)
+    np.copyto(weights, lots, where=flat)
+    return Forecast(shares, weights, _delivery(flat, runners))
 
 
 def from_scores(scores: Floats, runners: Bools, lots: Floats) -> Forecast:
     """A ranking alone."""
     flat = _flat(scores, runners)
     return Forecast(np.zeros(scores.shape), np.where(flat, lots, scores), _delivery(flat, runners))
+
+
+def may_need_lots(values: Floats, runners: Bools) -> bool:
+    """False only if no race is flat, judged by each race's first two runners."""
+    return bool(((values[..., 0] == values[..., 1]) & runners[..., 0]).any())
 
 
 def seeds(seed: int | Ints, races: Ints, count: int) -> Ints:

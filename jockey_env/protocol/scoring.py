@@ -51,17 +51,22 @@ def finish_of_best_ranked(ranking: Floats, outcome: Outcome, count: int) -> Ints
     finishes = np.zeros((count, *left.shape[:-1]), np.int64)
     for place in range(count):
         best = left.argmax(axis=-1)
-        finishes[place] = of_pick(outcome.finish, best) * (of_pick(left, best) > -np.inf)
-        np.put_along_axis(left, best[..., None], -np.inf, axis=-1)
+        slots = _slots(left, best)
+        finishes[place] = of_pick(outcome.finish, best) * (left.take(slots) > -np.inf)
+        left.put(slots, -np.inf)
     return finishes
 
 
 def of_pick(values: np.ndarray, pick: Ints) -> np.ndarray:
     """Each race's value for one runner."""
-    values = values.reshape((1,) * (pick.ndim + 1 - values.ndim) + values.shape)
-    return np.take_along_axis(values, pick[..., None], axis=-1)[..., 0]
+    return values.take(_slots(values, pick))
 
 
 def total(values: Floats, among: Bools) -> Floats:
     """Each race's sum over some of its runners."""
     return np.einsum("...n,...n->...", values, among.astype(float))
+
+
+def _slots(values: np.ndarray, pick: Ints) -> Ints:
+    """Where each race's pick lies in the flattened values. This is several times faster than `take_along_axis`."""
+    return np.arange(0, values.size, values.shape[-1]).reshape(values.shape[:-1]) + pick
