@@ -15,7 +15,8 @@ from jockey_env.errors import InputError
 from jockey_env.sources.jrdb_entries import Joiner
 from jockey_env.sources.jrdb_layouts import OLDER_EDITIONS
 from jockey_env.sources.jrdb_records import Records, read_records
-from jockey_env.sources.unpack import Paths, files_at
+from jockey_env.sources.sheets import Paths
+from jockey_env.sources.unpack import files_at
 
 _GIVES = {
     "BAC": "post time, distance, surface and class",

@@ -98,7 +98,7 @@ class Joiner:
         """The runners on cards, then the results that have no card."""
         rows = _same_runner(cards, results)
         history = np.delete(np.arange(len(results["date"])), rows[rows >= 0])
-        entries = {"has_card": np.arange(len(rows) + len(history)) < len(rows)}
+        entries: Columns = {"has_card": np.arange(len(rows) + len(history)) < len(rows)}
         for name in list(cards):
             values = cards.pop(name)
             if name in ("race", "date", "number", "horse_id", "jockey_id", "trainer_id"):
@@ -128,7 +128,10 @@ class Joiner:
             entries[f"{pool}_dividend"] = np.where(_anywhere(race, paid > 0), paid, entries[f"{pool}_dividend"])
         for races, note in (
             (entries["has_card"] & ~scored, "races have a card but no result on that date, and are void"),
-            (scored & ~_anywhere(race, entries["win_dividend"] > 0), "races have a result but no dividends"),
+            (
+                scored & ~_anywhere(race, entries["win_dividend"] > 0),
+                "races lack dividends: WIN pays final odds",
+            ),
             (~entries["has_card"], "races have results but no KYI card, and serve as history only"),
         ):
             if races.any():

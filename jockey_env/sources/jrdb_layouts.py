@@ -84,7 +84,7 @@ def _identity(what: str) -> Kind:
 
 WHOLE = Kind("a whole number", _whole)
 COUNT = Kind("a whole number", _count)
-POSITIVE = Kind("a whole number", lambda text: _count(text) or nan)
+POSITIVE = Kind("a whole number", lambda text: value if (value := _whole(text)) > 0 else nan)
 BODY_WEIGHT = Kind("a weight", lambda text: _count(text) % 999 or nan)
 DECIMAL = Kind("a number", _decimal, "float64")
 ODDS = Kind("odds", lambda text: odds if (odds := _decimal(text)) > 0 else nan, "float64")

@@ -18,7 +18,7 @@ from jockey_env.sources.unpack import Member, members
 
 # A browser may have added to the name, as in `KYI170107 (1).txt`.
 _FILE_NAME = re.compile(r"([A-Z]{2,3})([0-9]{6})(?![0-9]).*\.TXT")
-_TEST_FILE = re.compile(r"[A-Z]{2,4}[0-9_]*_T(?![A-Z]{4}).*\.(TXT|ZIP|LZH)|.*_T.*\.TXT", re.IGNORECASE)
+_TEST_FILE = re.compile(r".*_T.*\.TXT|[A-Z]{2,4}[0-9]{6}_T.*", re.IGNORECASE)
 _BATCH_RECORDS = 1 << 15
 _SETTLE_RECORDS = 1 << 19
 _RADIX = {"race": 1 << 24, "meeting": 1 << 24, "horse_id": 1 << 24, "number": 1 << 7}

@@ -16,8 +16,8 @@ from typing import IO, Any
 import lhafile
 
 from jockey_env.errors import InputError
+from jockey_env.sources.sheets import Paths
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 MB = 1 << 20
 MAX_DEPTH = 5
 MAX_FILE_BYTES = 64 * MB
@@ -26,6 +26,8 @@ MAX_GROWTH = 300
 FREE_BYTES = 256 * MB
 """A pack may unpack to this, plus `MAX_GROWTH` times its own size. Real ones grow less than 30 times."""
 _LEAST_CHARGE = 4096
+_LZH_SLACK = 256
+"""A header may run on past the part that the library reads."""
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
@@ -79,7 +81,7 @@ def _under(folder: str, visited: set[Path]) -> Iterator[str]:
 
 def _on_disk(path: str) -> Member:
     with _blaming(path):
-        return Member(path, os.stat(path).st_size, partial(open, path, "rb"))  # noqa: PTH116
+        return Member(path, os.stat(path).st_size, lambda: open(path, "rb"))  # noqa: PTH116, PTH123
 
 
 class _Allowance:
@@ -132,6 +134,8 @@ def _zip(stream: IO[bytes], label: str) -> Iterator[Member]:
 
 def _lzh(stream: IO[bytes], label: str) -> Iterator[Member]:
     pack = lhafile.Lhafile(stream)
+    if not pack.infolist():
+        raise ValueError("it holds no file")
 
     def opened(info: Any) -> IO[bytes]:
         if info.file_size > FREE_BYTES:
@@ -141,8 +145,34 @@ def _lzh(stream: IO[bytes], label: str) -> Iterator[Member]:
         return io.BytesIO(pack.read(info.filename))
 
     for info in pack.infolist():
+        stream.seek(info.header_offset)
+        if not _lzh_header_is_whole(bytearray(stream.read(info.file_offset - info.header_offset + _LZH_SLACK))):
+            raise ValueError("a header fails its checksum")
         if info.compress_type != b"-lhd-":
             yield Member(f"{label}/{info.filename}", info.file_size, partial(opened, info))
+
+
+def _lzh_header_is_whole(header: bytearray) -> bool:
+    """The library checks contents only, and a file's name is all that dates some of JRDB's series."""
+    if header[20] < 2:
+        return sum(header[2 : 2 + header[0]]) % 256 == header[1]
+    at = 24
+    while size := int.from_bytes(header[at : at + 2], "little"):
+        if header[at + 2] == 0:
+            stated, header[at + 3 : at + 5] = int.from_bytes(header[at + 3 : at + 5], "little"), bytes(2)
+            return _crc16(header[: int.from_bytes(header[:2], "little")]) == stated
+        at += size
+    return True
+
+
+def _crc16(data: bytearray) -> int:
+    """The library exports one, which raises SystemError on Python 3.11."""
+    crc = 0
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0xA001 * (crc & 1)
+    return crc
 
 
 def _tar(stream: IO[bytes], label: str) -> Iterator[Member]:
@@ -150,8 +180,10 @@ def _tar(stream: IO[bytes], label: str) -> Iterator[Member]:
     for info in pack:
         if info.isfile():
             yield Member(f"{label}/{info.name}", info.size, partial(pack.extractfile, info))
-    # The checksum of a compressed tar follows its last member, and is checked only if that far is read.
-    pack.fileobj.read(MB)
+    # The library takes a damaged header for the end. Reading on also reaches the checksum of a compressed tar.
+    pack.fileobj.seek(pack.offset)
+    if set(pack.fileobj.read(MB)) != {0}:
+        raise ValueError("it does not end as a tar does")
 
 
 @contextmanager
