@@ -10,6 +10,7 @@ _MODULES = {
     "ProgramAgent": "agent",
     "Progress": "spending",
     "Prompt": "prompts",
+    "ScaffoldDesk": "scaffold",
     "build_prompt": "prompts",
     "conversations": "transcript",
     "requests": "transcript",

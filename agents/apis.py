@@ -109,7 +109,7 @@ class Responses:
 
     def answered(self, reply: Json) -> bool:
         status = reply.get("status")
-        return status == "incomplete" or (status in ("completed", None) and bool(reply.get("output")))
+        return status in ("completed", "incomplete") or (status is None and bool(reply.get("output")))
 
     def said(self, reply: Json, turn: int) -> Said:
         output, broken = reply.get("output") or [], reply.get("status") == "incomplete"

@@ -85,7 +85,7 @@ class Phase:
         if call.name == "save_strategy" and "accepted" in reply:
             program = Program.of(self._desk.files())
             notes_only = set(call.arguments.get("files", ())) == {NOTES} and call.arguments.get("mode") != "uniform"
-            if not notes_only or program != self._saved:
+            if not (notes_only and reply["accepted"] and program == self._saved):
                 self._fault = reply["message"] if reply["findings"] or not reply["accepted"] else ""
                 self._saved, self._offered = program, True
         return reply

@@ -32,7 +32,10 @@ _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|maximum (model|prompt) length|(prompt|input) is too long"
     r"|exceeds the maximum number of tokens|string_above_max_length|range of input length"
 )
-_GARBLED = re.compile(r"tool_use_failed|(failed to parse|error parsing) tool call|model produced output that does not")
+_UNSUPPORTED = re.compile("support|unknown|unrecogni|permitted|deprecated")
+_GARBLED = re.compile(
+    r"tool_use_failed|(failed to parse|error parsing) (tool call|input at pos)|model produced output that does not"
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,10 @@ class Failure:
     @property
     def fault(self) -> Fault | None:
         said = f"{self.code} {self.text}".lower()
-        if self.status == 413 or (self.status in (None, 400, 422, 500) and _TOO_LONG.search(said)):
+        # An account's limit, or a server's memory that other requests have filled, is not this request's fault.
+        if "rate_limit" in self.code:
+            return None
+        if self.status == 413 or (self.status in (None, 400, 422) and _TOO_LONG.search(said)):
             return "too_long"
         return "garbled" if _GARBLED.search(said) else None
 
@@ -138,11 +144,9 @@ class Provider:
 
     def _learn(self, failure: Failure, sent: Json) -> None:
         said = f"{failure.code} {failure.text}".lower()
-        for name in set(ADAPTED) & set(sent):
-            # A complaint about the number is no reason to try another name, which the server might ignore.
-            if re.search(rf"\b{name}\b", said) and re.search(r"support|unknown|unrecogni|permitted|deprecated", said):
-                if not re.search(r"too large|at most", said):
-                    self._refused.add(name)
+        # A complaint about the number is no reason to try another name, which the server might ignore.
+        if _UNSUPPORTED.search(said) and not re.search("too large|at most", said):
+            self._refused.update(name for name in ADAPTED if name in sent and re.search(rf"\b{name}\b", said))
 
     def _adapted(self, parameters: Json) -> Json:
         others = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}

@@ -6,6 +6,7 @@
 A script takes a `Request` and returns text, a `Say`, or a `Raw` HTTP reply.
 """
 
+import contextlib
 import json
 import threading
 from dataclasses import dataclass, field
@@ -152,7 +153,9 @@ class _Handler(BaseHTTPRequestHandler):
         }.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(content)
+        # A client that has timed out is gone.
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(content)
 
     def log_message(self, *_):
         pass

@@ -1,0 +1,85 @@
+import json
+import threading
+
+import pytest
+
+from jockey_env import OutageError
+from jockey_env.agents.forecaster import forecast_in
+from jockey_env.record.log import Record
+from tests.scripted_server import Say, error, saves
+
+
+def forecasting(answer):
+    return lambda request: answer(request) if request.phase == "forecast" else saves()(request)
+
+
+def uniform(request):
+    chances = request.evidence["chances"]
+    return json.dumps({"probabilities": dict.fromkeys(chances, 1 / len(chances))})
+
+
+def test_a_days_races_are_forecast_at_once_each_from_its_evidence_alone(play, server, api):
+    all_four = threading.Barrier(4, timeout=30)
+
+    def together(request):
+        all_four.wait()
+        return saves()(request)
+
+    episode = play(forecasting(together), "adaptive", api=api)
+    asked = [each for each in server.requests if each.phase == "forecast"]
+    assert [len(each.items) for each in asked] == [2] * 4
+    assert {tuple(each.evidence) for each in asked} == {("chances",)}
+    given = sorted(chance for each in asked for chance in each.evidence["chances"].values())
+    assert sorted(episode.runners["probability"]) == given
+
+
+@pytest.mark.parametrize(
+    ("answer", "delivery", "cause"),
+    [
+        (uniform, "silent_uniform", ""),
+        (lambda request: "", "execution_fallback", "no JSON object"),
+        (lambda request: "Number three looks good.", "execution_fallback", "no JSON object"),
+        (lambda request: '{"ranking": ["01"]}', "execution_fallback", "must list each"),
+        (lambda request: Say('{"ranking": ["01", "0', cut_off=True), "execution_fallback", "cut off"),
+        (lambda request: error(400, "too much", "context_length_exceeded"), "execution_fallback", "does not fit"),
+        (
+            lambda request: json.dumps({"probabilities": dict.fromkeys(request.evidence["chances"], 10**400)}),
+            "execution_fallback",
+            "from 0 to 1",
+        ),
+    ],
+)
+def test_a_bad_answer_is_scored_as_uniform_with_its_cause(play, answer, delivery, cause):
+    episode = play(forecasting(answer), "adaptive")
+    assert set(episode.races["delivery"]) == {delivery}
+    assert set(episode.races["revenue"]) == {0}
+    assert cause in " ".join(episode.results.days()[0].failures.values())
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        error(503, "down"),
+        error(500, "Context size has been exceeded"),
+        error(413, "Request too large for your tier", "rate_limit_exceeded"),
+    ],
+)
+def test_an_outage_of_the_forecaster_seals_nothing(play, tmp_path, failure):
+    with pytest.raises(OutageError, match=failure.body["error"]["message"]):
+        play(forecasting(lambda request: failure), "adaptive", record=tmp_path / "record")
+    assert "sealed" not in {event.kind for event in Record.load(tmp_path / "record").events}
+
+
+@pytest.mark.parametrize(
+    ("text", "ranking"),
+    [
+        ('Not {"ranking": ["01"]} but\n```json\n{"why": "{", "ranking": ["02"]}\n``` {"x": 1}', ["02"]),
+        ('{"forecast": {"ranking": ["02"]}}', ["02"]),
+        ('<think>{"ranking": ["01"]}</think> I pass.', None),
+        ('<think>perhaps {"ranking": ["01"]} or', None),
+        ('{"a":' * 2000, None),
+    ],
+    ids=["last", "nested", "draft", "unfinished", "deep"],
+)
+def test_the_forecast_is_the_last_one_outside_the_models_thoughts(text, ranking):
+    assert (forecast_in(text) or {}).get("ranking") == ranking
