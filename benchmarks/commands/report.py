@@ -1,0 +1,20 @@
+"""`jockeybench report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(report)
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(help="What `study` or `run --out` wrote.")],
+    data: Annotated[Path | None, typer.Option(help="The study's archive, if it has moved.")] = None,
+) -> None:
+    """Write a study's report.html, with CSV and LaTeX tables beside it."""
+    from jockey_env.benchmarks.report import write_report
+
+    print(write_report(folder, data))
