@@ -80,7 +80,8 @@ class JockeyVectorEnv(VectorEnv[Observation, Any, Any]):
         over = self._require_episodes()
         running = np.flatnonzero(~over)
         values = self.workflow.checked(actions, self.action_space.shape or (), running if over.any() else slice(None))
-        rewards, day = np.zeros(self.num_envs), {}
+        rewards = np.zeros(self.num_envs)
+        day: dict[str, np.ndarray] = {}
         self.last = self._run(running, values) if running.size else None
         if self.last:
             rewards[running], day = self._report(self.last)
@@ -152,7 +153,7 @@ class JockeyVectorEnv(VectorEnv[Observation, Any, Any]):
         if seed is None:
             return [None] * self.num_envs
         seeds = range(int(seed), int(seed) + self.num_envs) if _is_whole(seed) else seed
-        fits = np.iterable(seeds) and len(seeds) == self.num_envs
+        fits = np.shape(np.asarray(seeds, object)) == (self.num_envs,)
         if not fits or not all(each is None or (_is_whole(each) and each >= 0) for each in seeds):
             raise InputError(f"seed must be a whole number from 0, or a list of {self.num_envs}, not {seed!r:.80}")
         return [None if each is None else int(each) for each in seeds]

@@ -1,0 +1,66 @@
+"""`jockeybench sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Values = list[str] | None
+Dates = tuple[str, str] | None
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(sweep)
+
+
+def sweep(
+    policy: Annotated[
+        Values,
+        typer.Option(
+            "--policy", "--features", help="F18, FAGENT, FV5, boosted, or a module:object that makes one. Default: FV5."
+        ),
+    ] = None,
+    ridge: Annotated[Values, typer.Option(help="Values, with commas between them.")] = None,
+    temperature: Annotated[Values, typer.Option(help="Values.")] = None,
+    training_races: Annotated[Values, typer.Option(help="Values: how many of the latest races to train on.")] = None,
+    kelly_cap: Annotated[Values, typer.Option(help="Values: the largest share of the bankroll on one race.")] = None,
+    other: Annotated[Values, typer.Option("--set", metavar="NAME=VALUES", help="Any other setting.")] = None,
+    tune: Annotated[Dates, typer.Option(metavar="FROM TO", help="Default: 50 race days before the test.")] = None,
+    test: Annotated[Dates, typer.Option(metavar="FROM TO", help="Default: the default window.")] = None,
+    by: Annotated[str | None, typer.Option(help="The measure to choose by. Default: log_gain.")] = None,
+    data: Annotated[Path | None, typer.Option(help="An archive. Default: the built-in world.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    out: Annotated[Path | None, typer.Option(help="A folder for sweep.csv and sweep.png.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print only a JSON list, an object a row.")] = False,
+) -> None:
+    """Try a grid of settings, choose on a tuning period, and report on a later one.
+
+    Without a policy or a setting, it runs the study of log gain by feature set and training size.
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from jockey_env.benchmarks import sweep_text
+    from jockey_env.benchmarks.sweep import sweep as run_sweep
+    from jockey_env.sources.locate import locate
+
+    named = {"ridge": ridge, "temperature": temperature, "training_races": training_races, "kelly_cap": kelly_cap}
+    grid, archive = sweep_text.grid_of(policy or [], named, other or []), locate(data)
+    if out:
+        sweep_text.make_folder(out)
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Sweeping", total=None)
+        table = run_sweep(
+            sweep_text.make_policy,
+            grid,
+            tune,
+            test,
+            data=archive,
+            by=by,
+            seed=seed,
+            plot=out / "sweep.png" if out else None,
+            on_progress=lambda done, steps: progress.update(task, completed=done, total=steps),
+        )
+    print(sweep_text.as_json(table) if as_json else sweep_text.summary(archive, table))
+    if out:
+        sweep_text.write_csv(table, out / "sweep.csv")
