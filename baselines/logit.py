@@ -7,7 +7,7 @@ because the reference programs copy it into their workspace.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 MAX_STEPS = 200
 BLOCK_ROWS = 2048
 """Few enough to stay in the processor's cache."""
@@ -27,6 +27,17 @@ class Races:
     def total(self, values: NDArray) -> NDArray:
         return self.spread(np.add.reduceat(values, self.first))
 
+    def differences(self, values: NDArray) -> Floats:
+        """From the race's first row. Only differences matter, and these are exactly 0 where nothing differs."""
+        first = self.spread(values[self.first].astype(float))
+        return np.subtract(values, first, out=first)
+
+    def centred(self, values: NDArray) -> NDArray:
+        """Less the mean of the race's known values; 0 where unknown, and exactly 0 where nothing differs."""
+        known = values == values
+        below_top = np.where(known, values - self.spread(np.fmax.reduceat(values, self.first)), 0)
+        return known * (below_top - self.total(below_top) / np.maximum(self.total(known.astype(values.dtype)), 1))
+
     def log_softmax(self, utilities: Floats) -> Floats:
         shifted = utilities - self.spread(np.maximum.reduceat(utilities, self.first))
         return shifted - self.spread(np.log(np.add.reduceat(np.exp(shifted), self.first)))
@@ -35,25 +46,29 @@ class Races:
 class Loss:
     """The summed negative log likelihood plus ridge * |w|^2. A race without a winner counts for nothing."""
 
-    def __init__(self, X: Floats, y: Floats, groups: ArrayLike, ridge: float = 0.0) -> None:
+    def __init__(
+        self, X: Floats, y: Floats, groups: ArrayLike, ridge: float | Floats = 0.0, counts: float | Floats = 1.0
+    ) -> None:
+        """`counts` is how much each row's race counts for."""
         self.X, self.races, self.ridge = X, Races(groups), ridge
         winners = self.races.total(y)
-        self.decided = winners > 0
-        self.share = y / np.where(self.decided, winners, 1)
+        self.counts = counts * (winners > 0)
+        self.share = counts * y / np.where(winners > 0, winners, 1)
 
     def log_probabilities(self, weights: Floats) -> Floats:
-        return self.races.log_softmax(self.X @ weights)
+        return self.races.log_softmax((self.X @ weights.astype(self.X.dtype)).astype(float, copy=False))
 
     def objective(self, weights: Floats, log_p: Floats) -> float:
         return float(self.ridge * weights @ weights - self.share @ log_p)
 
     def gradient(self, weights: Floats, log_p: Floats) -> Floats:
-        return 2 * self.ridge * weights + (self.decided * np.exp(log_p) - self.share) @ self.X
+        return 2 * self.ridge * weights + (self.counts * np.exp(log_p) - self.share).astype(self.X.dtype) @ self.X
 
     def hessian(self, log_p: Floats) -> Floats:
         """2 * ridge * I, plus each race's covariance of x under p."""
         total = 2.0 * self.ridge * np.eye(self.X.shape[1])
-        p = self.decided * np.exp(log_p)
+        p = np.exp(log_p).astype(self.X.dtype)
+        root = np.sqrt(self.counts * p).astype(self.X.dtype)
         # Races of one size stack into a block, whose means are a single product.
         for size in np.unique(self.races.sizes):
             first = self.races.first[self.races.sizes == size]
@@ -61,7 +76,7 @@ class Loss:
                 rows = some[:, None] + np.arange(size)
                 x = self.X.take(rows, axis=0)
                 x -= p[rows][:, None] @ x
-                x *= np.sqrt(p[rows])[..., None]
+                x *= root[rows][..., None]
                 flat = x.reshape(rows.size, -1)
                 total += flat.T @ flat
         return total
@@ -74,13 +89,11 @@ def softmax(utilities: ArrayLike, groups: ArrayLike) -> Floats:
 
 def fit(X: ArrayLike, y: ArrayLike, groups: ArrayLike, ridge: float = 0.0, start: ArrayLike | None = None) -> Floats:
     """The weights that minimise `Loss`. `X` is finite, and `y` is 1 for each winner; dead-heaters share one win."""
-    races, values = Races(groups), np.asarray(X, float)
-    # Only differences within a race matter. These are exactly 0 in a column that never differs.
-    loss = Loss(values - races.spread(values[races.first]), np.asarray(y, float), groups, ridge)
-    return minimise(loss, np.zeros(values.shape[1]) if start is None else np.array(start, float))
+    loss = Loss(Races(groups).differences(np.asarray(X)), np.asarray(y, float), groups, ridge)
+    return minimise(loss, np.zeros(loss.X.shape[1]) if start is None else np.array(start, float))
 
 
-def minimise(loss: Loss, weights: Floats) -> Floats:
+def minimise(loss: Loss, weights: Floats, tolerance: float = 1e-13) -> Floats:
     """Newton's method with backtracking. While it converges quickly, BFGS updates stand in for fresh Hessians."""
     log_p = loss.log_probabilities(weights)
     if loss.objective(weights, log_p) > loss.objective(0 * weights, uniform := loss.races.log_softmax(0 * log_p)):
@@ -93,7 +106,7 @@ def minimise(loss: Loss, weights: Floats) -> Floats:
             inverse = pseudo_inverse(loss.hessian(log_p))
         step = -inverse @ gradient
         promised = -gradient @ step
-        if promised <= 1e-13 * (1 + value):
+        if promised <= tolerance * (1 + value):
             return weights + step
         while loss.objective(weights + step, log_p := loss.log_probabilities(weights + step)) > value:
             step /= 2

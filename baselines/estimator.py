@@ -1,0 +1,158 @@
+"""The conditional logit in scikit-learn's manner."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jockey_env.arrays import Bools, Floats, Ints
+from jockey_env.baselines import logit
+from jockey_env.errors import InputError
+
+UNKNOWN_RIDGE = 0.5
+"""A standard normal prior on the worth of an unknown, which a column may have for only a few losers."""
+
+
+class ConditionalLogit(BaseEstimator):
+    """Each runner wins its race with a probability in proportion to exp(x . w).
+
+    A row is a runner, and `groups` labels its race. Races may differ in size, and rows may come in any order. An
+    unknown value (NaN) stands for the mean of its race's known ones, plus a fitted effect of being unknown.
+
+    Parameters:
+        ridge: the penalty `ridge * |w|^2`, in the columns' own units, added to the summed negative log likelihood.
+        places: how many places to learn from. Each is a race among those who took no better one (Plackett-Luce).
+        warm_start: begin at the last fit's weights.
+
+    Attributes:
+        coef_: a weight for each column; 0 for one that never differs within a race.
+        standard_errors_: from the inverse Hessian; NaN for a weight that the data do not identify.
+        unknown_coef_: for each column, what an unknown value adds to the utility.
+        log_likelihood_: summed over races and places, without the penalty.
+    """
+
+    def __init__(self, ridge: float = 0.0, places: int = 1, warm_start: bool = False) -> None:
+        self.ridge = ridge
+        self.places = places
+        self.warm_start = warm_start
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike) -> Self:
+        """`y` is 1 for a winner and 0 for a loser, or else the finishing position, 0 or NaN without one."""
+        self._check_settings()
+        warm = self.warm_start and hasattr(self, "coef_")
+        values, order, race = self._by_race(X, groups, reset=not warm)
+        finish = _finishes(y, order, self.places)
+        design, gaps = _design(values, race)
+        width = values.shape[1]
+        ridge = np.append(np.full(width, self.ridge), np.full(gaps.sum(), max(self.ridge, UNKNOWN_RIDGE)))
+        loss = logit.Loss(*_stages(design, finish, race, self.places), ridge)
+        start = np.append(self.coef_, self.unknown_coef_[gaps]) if warm else np.zeros(len(ridge))
+        weights = logit.minimise(loss, start)
+
+        log_p = loss.log_probabilities(weights)
+        self.coef_: Floats = weights[:width]
+        self.unknown_coef_: Floats = np.zeros(width)
+        self.unknown_coef_[gaps] = weights[width:]
+        self.standard_errors_ = _standard_errors(loss.hessian(log_p))[:width]
+        self.log_likelihood_ = float(loss.share @ log_p)
+        if not self.ridge and self.log_likelihood_ > -1e-6:
+            warnings.warn("the columns pick every winner, so no weights are best: set ridge", ConvergenceWarning, 2)
+        return self
+
+    def decision_function(self, X: ArrayLike, groups: ArrayLike) -> Floats:
+        """Each runner's log probability of winning."""
+        check_is_fitted(self)
+        values, order, race = self._by_race(X, groups, reset=False)
+        design, gaps = _design(values, race)
+        log_p = np.empty(len(order))
+        log_p[order] = logit.Races(race).log_softmax(design @ np.append(self.coef_, self.unknown_coef_[gaps]))
+        return log_p
+
+    def predict_proba(self, X: ArrayLike, groups: ArrayLike) -> Floats:
+        """Each runner's probability of winning. A race's sum to 1."""
+        return np.exp(self.decision_function(X, groups))
+
+    def predict(self, X: ArrayLike, groups: ArrayLike) -> Ints:
+        """1 for each race's favourite, the first of them if several tie, and 0 for the rest."""
+        ranks = pd.Series(self.decision_function(X, groups)).groupby(_labels(groups)).rank("first", ascending=False)
+        return (ranks.to_numpy() == 1).astype(np.int64)
+
+    def score(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike) -> float:
+        """The mean gain in the winners' log likelihood over uniform probabilities, in nats a race."""
+        race = _labels(groups)
+        gain = self.decision_function(X, groups) + np.log(np.bincount(race)[race])
+        won = _finishes(y, np.arange(len(race)), places=1) == 1
+        return float(pd.Series(gain[won]).groupby(race[won]).mean().mean())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
+
+    def _check_settings(self) -> None:
+        if not isinstance(self.ridge, Real) or not 0 <= self.ridge < np.inf:
+            raise InputError(f"ridge must be a finite number from 0, not {self.ridge!r}")
+        if not isinstance(self.places, Integral) or self.places < 1:
+            raise InputError(f"places must be a whole number from 1, not {self.places!r}")
+
+    def _by_race(self, X: ArrayLike, groups: ArrayLike, reset: bool) -> tuple[Floats, Ints, Ints]:
+        """The values with each race's rows adjacent, where each row came from, and its race."""
+        values = validate_data(self, X, reset=reset, dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
+        race = _labels(groups)
+        if len(race) != len(values):
+            raise InputError(f"X has {len(values)} rows but groups has {len(race)}")
+        order = np.argsort(race, kind="stable")
+        return values if (np.diff(race) >= 0).all() else values[order], order, race[order]
+
+
+def _labels(groups: Any) -> Ints:
+    if np.ndim(groups) != 1 or (race := pd.factorize(pd.Series(groups))[0]).min(initial=0) < 0:
+        raise InputError("groups must hold one label for each row, that of its race")
+    return race
+
+
+def _finishes(y: Any, order: Ints, places: int) -> Floats:
+    """Finishing positions, infinite for the unplaced."""
+    if np.shape(y) != order.shape:
+        raise InputError(f"y must hold one value for each of the {len(order)} rows, but has the shape {np.shape(y)}")
+    finish = pd.Series(y).to_numpy(float, na_value=0)[order]
+    if (finish < 0).any() or (finish != finish.round()).any() or not (finish == 1).any():
+        raise InputError("y must be 1 for winners, and for the others 0 or their finishing position")
+    if places > 1 and finish.max() == 1:
+        raise InputError(f"places={places} needs finishing positions in y, which marks only the winners")
+    return np.where(finish > 0, finish, np.inf)
+
+
+def _design(values: Floats, race: Ints) -> tuple[Floats, Bools]:
+    """Differences within the race, then a flag for each column that has unknowns; and which columns those are."""
+    races = logit.Races(race)
+    gaps = np.isnan(np.ones(len(values), values.dtype) @ values)
+    if not gaps.any():
+        return races.differences(values), gaps
+    design = np.zeros((len(values), len(gaps) + gaps.sum()))
+    design[:, np.flatnonzero(~gaps)] = races.differences(values[:, ~gaps])
+    for flag, column in enumerate(np.flatnonzero(gaps), len(gaps)):
+        if not (unknown := np.isnan(own := values[:, column].astype(float))).all():
+            design[:, column] = races.centred(own)
+            design[:, flag] = unknown
+    return design, gaps
+
+
+def _stages(design: Floats, finish: Floats, race: Ints, places: int) -> tuple[Floats, Floats, Ints]:
+    """`X, y, groups`, with a race of its own for each place."""
+    if places == 1:
+        return design, (finish == 1).astype(float), race
+    stage, rows = np.nonzero(finish >= np.arange(1, min(places, np.bincount(race).max()) + 1)[:, None])
+    return design[rows], (finish[rows] == stage + 1).astype(float), stage * len(race) + race[rows]
+
+
+def _standard_errors(hessian: Floats) -> Floats:
+    covariance = logit.pseudo_inverse(hessian)
+    identified = np.abs(np.diag(covariance @ hessian) - 1) < 1e-4
+    return np.sqrt(np.where(identified, np.diag(covariance), np.nan))
