@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,6 +49,15 @@ class Checksums:
         self.listed[name] = [*before, digest]
         write_whole(self._folder / name, content)
         self.listed[name] = [digest]
+
+    def remove(self, names: Iterable[str]) -> None:
+        names = list(names)
+        for name in names:
+            with writing(self._folder / name):
+                (self._folder / name).unlink(missing_ok=True)
+            self.listed.pop(name, None)
+        if names:
+            self.tidy()
 
     def tidy(self) -> None:
         """Drop the lines of replaced files. No line is ever added here, so an altered file stays altered."""

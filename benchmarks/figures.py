@@ -1,5 +1,6 @@
 """A trajectory's headline figures: what `run` prints, a study stores, and the audit works out again."""
 
+import math
 from typing import Any
 
 from jockey_env.envs.episode import Episode
@@ -23,6 +24,6 @@ def figures(episode: Episode) -> dict[str, Any]:
 
 
 def dollars(record: Record) -> float | None:
-    """What the provider charged for both arms, or None without prices."""
-    charges = [each.dollars for each in record.exchanges() if each.dollars is not None]
-    return sum(charges) if charges else None
+    """What the provider charged for both arms, or None if any call was made without prices."""
+    charges = [each.dollars for each in record.exchanges()]
+    return None if None in charges else math.fsum(each or 0 for each in charges)

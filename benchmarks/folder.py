@@ -21,13 +21,14 @@ from filelock import FileLock, Timeout
 
 from jockey_env.archive.manifest import checksum
 from jockey_env.archive.store import Archive
-from jockey_env.benchmarks.checksums import Checksums, writing
+from jockey_env.benchmarks.checksums import MANIFEST, Checksums, writing
 from jockey_env.benchmarks.figures import figures
 from jockey_env.envs.episode import Episode
 from jockey_env.envs.policy import Access
 from jockey_env.errors import InputError, OutageError, explain
 from jockey_env.protocol.results import Results
 from jockey_env.protocol.rules import Limits, Tariff
+from jockey_env.record import storage
 from jockey_env.record.log import Record
 from jockey_env.sources.locate import Data, locate
 from jockey_env.sources.world_cache import cached_world_path
@@ -119,6 +120,17 @@ class Contents(pydantic.BaseModel):
                 f"({self.data or 'the built-in world'}), and {archive.path} has {found[:12]}: name the right archive"
             )
 
+    def without(self, names: set[str]) -> "Contents":
+        policies = {name: each for name, each in self.policies.items() if name not in names}
+        plans = [plan for plan in self.plans if plan.policy not in names]
+        return self.model_copy(update={"policies": policies, "plans": plans})
+
+    def at_urls_of(self, more: "Contents") -> "Contents":
+        urls = {name: {"base_url": each["base_url"]} for name, each in more.policies.items() if "base_url" in each}
+        return self.model_copy(
+            update={"policies": {name: each | urls.get(name, {}) for name, each in self.policies.items()}}
+        )
+
     def extended(self, more: "Contents") -> "Contents":
         """With more policies, tariffs and plans. Whatever both have must be the same."""
         plans = {plan.key: plan for plan in self.plans}
@@ -140,7 +152,10 @@ class Contents(pydantic.BaseModel):
         for plan in more.plans:
             changes = changes or _changes(plan.key, vars(plans.setdefault(plan.key, plan)), vars(plan))
         if changes:
-            raise InputError(f"{'; '.join(sorted(changes))}. Undo the change, or use a new name or another folder")
+            moved = ". If only a model's server has moved, pass --new-urls" * any(
+                "base_url" in each for each in changes
+            )
+            raise InputError(f"{'; '.join(sorted(changes))}. Undo that, or use a new name or another folder{moved}")
         joined = {"tariffs": self.tariffs | more.tariffs, "policies": self.policies | more.policies}
         return more.model_copy(update={**joined, "plans": list(plans.values())})
 
@@ -212,20 +227,32 @@ class Folder:
         tariffs: Mapping[str, Tariff] | None = None,
         limits: Limits | None = None,
         policies: Mapping[str, Mapping[str, Any]] | None = None,
+        new_urls: bool = False,
     ) -> Contents:
         """What `add` would make of the study. It raises if they clash."""
         more = Contents(
-            data=_location(self.archive),
+            data=location(self.archive),
             archive=self.contents.archive,
             limits=limits or Limits(),
             tariffs=dict(tariffs or {STANDARD: Tariff()}),
             policies=orjson.loads(orjson.dumps(policies or {})),
             plans=list(plans),
         )
+        kept = self.contents.without(self._corrected(more))
         try:
-            return self.contents.extended(more)
+            return (kept.at_urls_of(more) if new_urls else kept).extended(more)
         except InputError as error:
             raise InputError(f"this is not the study in {self.path}: {error}") from None
+
+    def _corrected(self, more: Contents) -> set[str]:
+        """The policies that have changed before they sealed a day or had a model's reply, as after a typing error."""
+        stored = self.contents.policies
+        changed = {name for name, definition in more.policies.items() if stored.get(name, definition) != definition}
+        return {
+            name
+            for name in changed
+            if not any(_has_begun(self.trial(plan)) for plan in self.contents.plans if plan.policy == name)
+        }
 
 
 class LockedFolder(Folder):
@@ -243,9 +270,19 @@ class LockedFolder(Folder):
         tariffs: Mapping[str, Tariff] | None = None,
         limits: Limits | None = None,
         policies: Mapping[str, Mapping[str, Any]] | None = None,
+        new_urls: bool = False,
     ) -> list[Trial]:
         """Each plan's trial, be it new or here already. A changed tariff, limit, policy or plan is refused."""
-        contents = self.extended(plans := list(plans), tariffs, limits, policies)
+        contents = self.extended(plans := list(plans), tariffs, limits, policies, new_urls)
+        for plan in plans:
+            self._require_unaltered(plan)
+        corrected = self._corrected(contents)
+        self._checksums.remove(
+            name
+            for plan in self.contents.plans
+            if plan.policy in corrected
+            for name in (plan.outcome_name, plan.record_name)
+        )
         self._checksums.put(STUDY, contents.model_dump_json(indent=2).encode())
         self.contents = contents
         return [self.trial(plan) for plan in plans]
@@ -270,6 +307,17 @@ class LockedFolder(Folder):
         with suppress(OutageError):
             self._checksums.tidy()
 
+    def _require_unaltered(self, plan: Plan) -> None:
+        """Going on must not give an altered file a new checksum. A trial whose files are both gone runs again."""
+        record, outcome = plan.record_name, plan.outcome_name
+        finished = self.trial(plan).state == "finished"
+        sealed = finished or (record in self._checksums.listed and (self.path / record).exists())
+        for name in [record] * sealed + [outcome] * finished:
+            if fault := self._checksums.fault(name):
+                raise InputError(f"{self.path / name} {fault}: restore it, or delete that trial's record and outcome")
+        if not sealed:
+            self._checksums.remove([record] if record in self._checksums.listed else [])
+
     def _end(self, plan: Plan, outcome: _Outcome) -> Trial:
         self._checksums.put(plan.outcome_name, outcome.model_dump_json(indent=2).encode())
         return self.trial(plan)
@@ -278,21 +326,27 @@ class LockedFolder(Folder):
 def stored_or_new(folder: Path, archive: Archive) -> Contents:
     if (folder / STUDY).exists():
         return Contents.read(folder)
-    return Contents(data=_location(archive), archive=archive.manifest.fingerprint)
+    return Contents(data=location(archive), archive=archive.manifest.fingerprint)
 
 
 def require_room(folder: Path) -> None:
     """A new study takes an empty folder, so that it overwrites nothing, and adopts no stray record."""
-    if folder.is_dir() and not (folder / STUDY).exists():
-        if strangers := sorted(each.name for each in folder.glob("[!.]*") if each.name != "manifest.sha256"):
-            raise InputError(f"{folder} holds {strangers[0]} but no {STUDY}: name a new or empty folder")
+    strangers = sorted(each.name for each in folder.glob("[!.]*") if each.name != MANIFEST)
+    if strangers and STUDY not in strangers:
+        raise InputError(f"{folder} holds {strangers[0]} but no {STUDY}: name a new or empty folder")
 
 
-def _location(archive: Archive) -> str | None:
+def location(archive: Archive) -> str | None:
     return None if archive.path == cached_world_path() else str(archive.path)
 
 
+def _has_begun(trial: Trial) -> bool:
+    events = storage.read(trial.record)[1] if trial.record.exists() else []
+    return trial.state == "finished" or any(event.kind in ("sealed", "exchanged") for event in events)
+
+
 def _common(plan: Plan) -> dict[str, int]:
+    """What all trials must share to be compared."""
     return {"days": plan.days}
 
 

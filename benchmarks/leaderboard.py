@@ -1,6 +1,6 @@
 """Episode summaries as a table on the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jockey_env.archive.store import Archive
@@ -21,27 +21,30 @@ _COLUMNS = {
     "net": ("net", "{:,.1f}"),
     "flat_roi": ("flat ROI", "{:+.1%}"),
     "kelly_profit": ("Kelly", "{:+,.0f}"),
+    "model_calls": ("model calls", "{:,}"),
     "dollars": ("dollars", "{:.2f}"),
 }
 
 
-def leaderboard(archive: Archive, summaries: Sequence[dict[str, Any]]) -> str:
+def table(styles: Mapping[str, tuple[str, str]], rows: Sequence[Mapping[str, Any]]) -> list[str]:
     """Plain padded text, because a table that is squeezed to the terminal's width loses digits."""
     columns = []
-    for key, (title, style) in _COLUMNS.items():
-        if any(key in summary for summary in summaries):
-            cells = [title, *("-" if each.get(key) is None else style.format(each[key]) for each in summaries)]
+    for key, (title, style) in styles.items():
+        if any(key in row for row in rows):
+            cells = [title, *("-" if each.get(key) is None else style.format(each[key]) for each in rows)]
             align, width = str.ljust if style == "{}" else str.rjust, max(map(len, cells))
             columns.append([align(cell, width) for cell in cells])
-    head, *rows = ("  ".join(cells) for cells in zip(*columns, strict=True))
+    head, *lines = ("  ".join(cells) for cells in zip(*columns, strict=True))
+    return [head, "-" * len(head), *lines]
+
+
+def leaderboard(archive: Archive, summaries: Sequence[dict[str, Any]]) -> str:
     first = summaries[0]
     return "\n".join(
         [
             f"{archive.label}; {first['days']} race days from {first['start']}",
             "",
-            head,
-            "-" * len(head),
-            *rows,
+            *table(_COLUMNS, summaries),
             "",
             "Revenue, fee and net are score-yen. Compare net only within one access.",
             f"Bets are in {archive.manifest.source.currency}: {Market(archive).basis}.",

@@ -1,11 +1,15 @@
 """`jockeybench run`."""
 
 import json
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from jockey_env.errors import InputError
+
+Sandbox = Annotated[str, typer.Option(help="'off' runs programs unconfined, with all of your rights.")]
+NewUrls = Annotated[bool, typer.Option("--new-urls", help="Accept that the folder's models have moved to new URLs.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -18,29 +22,79 @@ def run(
     ] = None,
     data: Annotated[Path | None, typer.Option(help="An archive. Default: the built-in world.")] = None,
     start: Annotated[str | None, typer.Option(help="The first race day, as YYYY-MM-DD.")] = None,
-    days: Annotated[int, typer.Option(help="Race days to run.")] = 10,
+    days: Annotated[int, typer.Option(min=1, help="Race days to run.")] = 10,
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    sandbox: Annotated[str, typer.Option(help="'off' runs programs unconfined, with all of your rights.")] = "auto",
+    out: Annotated[Path | None, typer.Option(help="Keep the records and a report here. Run again to go on.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print only a JSON list, an object a policy.")] = False,
+    sandbox: Sandbox = "auto",
+    model: Annotated[str | None, typer.Option(help="A language model to run, paired with its frozen arm.")] = None,
+    workflow: Annotated[
+        str | None, typer.Option(help="The model's: program (default) or adaptive. Without a model, the policies'.")
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(help="An OpenAI-compatible server. Default: OpenAI's.")] = None,
+    api: Annotated[str | None, typer.Option(help="chat or responses. Default: chat, except at OpenAI.")] = None,
+    api_key_env: Annotated[str | None, typer.Option(help="The environment variable that holds the key.")] = None,
+    reasoning_effort: Annotated[str | None, typer.Option(help="As the provider names it, such as high.")] = None,
+    max_output_tokens: Annotated[int | None, typer.Option(help="The most tokens in one reply.")] = None,
+    prices: Annotated[str | None, typer.Option(metavar="IN,OUT[,CACHED]", help="Dollars for a million tokens.")] = None,
+    max_dollars: Annotated[float | None, typer.Option(help="Stop when the provider's charges reach this.")] = None,
+    extra: Annotated[str | None, typer.Option(metavar="JSON", help="More parameters for each request.")] = None,
+    retries: Annotated[int | None, typer.Option(help="Tries after a failed call, before the run stops.")] = None,
+    concurrency: Annotated[int | None, typer.Option(help="Races that Adaptive forecasts at once.")] = None,
+    new_urls: NewUrls = False,
 ) -> None:
-    """Run policies through a window of race days, and print their results."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
+    """Run policies or a language model through a window of race days, and print their results."""
     from jockey_env.baselines.ladder import ladder
+    from jockey_env.benchmarks import study_file
     from jockey_env.benchmarks.leaderboard import leaderboard
-    from jockey_env.benchmarks.policies import env_for, policy_named
-    from jockey_env.envs.policy import run_episode
+    from jockey_env.benchmarks.study import run_into, run_unstored, write_report_of
+    from jockey_env.benchmarks.study_plan import Study
     from jockey_env.sources.locate import locate
 
-    archive = locate(data)
-    policies = [(name, policy_named(name)) for name in policy or ladder(archive)]
-    summaries = []
-    with ExitStack() as envs, Progress(console=Console(stderr=True), transient=True) as progress:
-        for name, each in policies:
-            env = envs.enter_context(env_for(each, data=archive, start=start, days=days, sandbox=sandbox))
-            progress.add_task(escape(name), total=days)
-            episode = run_episode(env, each, seed, on_day=lambda _: progress.advance(progress.task_ids[-1]))
-            summaries.append(episode.summary() | {"policy": name})
-    print(json.dumps(summaries, indent=2) if as_json else leaderboard(archive, summaries))
+    of_model = _given(
+        base_url=base_url,
+        api=api,
+        api_key_env=api_key_env,
+        reasoning_effort=reasoning_effort,
+        max_output_tokens=max_output_tokens,
+        prices=None if prices is None else _prices(prices),
+        max_dollars=max_dollars,
+        extra=None if extra is None else _extra(extra),
+        retries=retries,
+        concurrency=concurrency,
+    )
+    if of_model and model is None:
+        raise InputError(f"--{next(iter(of_model)).replace('_', '-')} is a model's setting: name one with --model")
+    if model is None:
+        entries = [{"name": name, "workflow": workflow} for name in dict.fromkeys(policy or ladder(locate(data)))]
+    else:
+        entries = [{"name": name} for name in dict.fromkeys(policy or ())]
+        entries.append({"name": model, "model": model, "workflow": workflow, **of_model})
+    settings = {"data": data, "start": start, "days": days, "seed": seed, "policy": entries}
+    study = Study.of(*study_file.read(settings), sandbox)
+    done = None if out is None else run_into(study, out, jobs=1, new_urls=new_urls)
+    found = run_unstored(study) if done is None else [dict(trial.figures) for trial in done.finished]
+    if found:
+        print(json.dumps(found, indent=2) if as_json else leaderboard(study.archive, found), flush=True)
+    if done:
+        write_report_of(done)
+        done.raise_for_failures()
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _prices(text: str) -> dict[str, float]:
+    try:
+        prices = [float(each) for each in text.split(",")]
+        return dict(zip(("input", "output", "cached_input")[: max(len(prices), 2)], prices, strict=True))
+    except ValueError:
+        raise InputError(f"--prices takes dollars for a million tokens, such as 0.27,1.10, not {text!r}") from None
+
+
+def _extra(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InputError(f"""--extra takes a JSON object, such as '{{"temperature": 0.2}}': {error}""") from None

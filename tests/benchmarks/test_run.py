@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from jockey_env.benchmarks.folder import Folder
+from jockey_env.sandbox import host
+from tests.benchmarks.studies import settings, toml
+from tests.scripted_server import ScriptedServer, by_prize, error, saves
+from tests.toy import START, toy_table
+
+KEYS = {"policy", "races", "log_gain", "top1", "top3", "revenue", "fee", "net", "flat_roi", "kelly_profit"}
+
+
+@pytest.fixture
+def run(cli, toy):
+    return lambda *arguments: cli("run", "--data", toy, "--days", 2, *arguments)
+
+
+def test_json_is_an_object_a_policy_and_the_ladder_shares_one_helper(run, monkeypatch):
+    started = []
+    monkeypatch.setattr(host.Sandbox, "_shared", type(host.Sandbox._shared)())
+    monkeypatch.setattr(host, "Forker", lambda *given, real=host.Forker: started.append(1) or real(*given))
+    status, shown, _ = run("--json")
+    found = {each["policy"]: each for each in json.loads(shown)}
+    assert (status, list(found), len(started)) == (0, ["R0", "R1", "R2", "R3", "closing-market"], 1)
+    assert all(each.keys() >= KEYS for each in found.values())
+    races = toy_table().query(f"'{START}' <= date <= '2024-01-07' and abnormal != 1").groupby("race_id")
+    shares = [(len(race), (1 / race["final_odds"].iloc[0]) / (1 / race["final_odds"]).sum()) for _, race in races]
+    assert found["closing-market"]["log_gain"] == pytest.approx(
+        np.mean([np.log(0.98 * n * p + 0.02) for n, p in shares])
+    )
+
+
+def test_out_writes_a_study_that_the_study_command_extends(run, cli, toy, tmp_path):
+    out, policy = tmp_path / "out", ("--policy", "closing-market", "--json")
+    assert run(*policy)[:2] == run(*policy, "--out", out)[:2]
+    assert (out / "report.html").is_file()
+    file = toml(tmp_path / "study.toml", settings(toy, "closing-market", repeats=2))
+    status, _, said = cli("study", file, "--out", out, "--jobs", 1)
+    assert (status, "1 of 2 trajectories have already finished" in said) == (0, True)
+    assert cli("audit", out)[0] == 0
+
+
+@pytest.mark.parametrize(("workflow", "api"), [("program", "chat"), ("adaptive", "responses")])
+def test_a_model_runs_paired_and_shows_phase_fees_and_spend(run, workflow, api):
+    options = ["--workflow", workflow, "--prices", "2,10", "--extra", '{"temperature": 0.5}', "--json"]
+    with ScriptedServer(saves(by_prize(-1), by_prize(1))) as server:
+        status, shown, said = run("--model", "m", "--base-url", server.url, *options, *["--api", api] * (api != "chat"))
+    [found] = json.loads(shown)
+    assert (status, found["policy"], found["revision_gain"] > 0) == (0, "m", True)
+    assert {(each.api, each.body["temperature"]) for each in server.requests} == {(api, 0.5)}
+    # Each reply counts 1,000 tokens in and 100 out.
+    assert found["dollars"] == pytest.approx(0.003 * len(server.requests))
+    assert "m: day 1/2 exploration: fees 0.0, 0 model calls" in said
+    assert "2 model calls, 2,200 tokens, $0.0060" in said
+    assert "day 2/2 reflection" in said
+
+
+def test_an_outage_is_never_scored(run, tmp_path):
+    with ScriptedServer(lambda request: error(503, "down")) as server:
+        model = ("--model", "m", "--base-url", server.url, "--retries", 0)
+        for stored in ((), ("--out", tmp_path)):
+            status, shown, said = run(*model, *stored)
+            assert (status, shown, "down" in said) == (1, "", True)
+    assert Folder.open(tmp_path).trials[0].state == "failed"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (("--policy", "R9"), "no policy 'R9'"),
+        (("--policy", "absent.py"), "cannot read the program"),
+        (("--policy", "absent:thing"), "cannot load"),
+        (("--policy", "oracle"), "true"),
+        (("--start", "soon"), "YYYY-MM-DD"),
+        (("--sandbox", "no"), "sandbox"),
+        (("--base-url", "http://127.0.0.1:9/v1"), "--model"),
+        (("--model", "m", "--base-url", "http://127.0.0.1:9/v1", "--prices", "2"), "--prices"),
+        (("--model", "m", "--base-url", "http://127.0.0.1:9/v1", "--extra", "{"), "--extra"),
+        (("--model", "m", "--base-url", "http://127.0.0.1:9/v1", "--api-key-env", "ABSENT_KEY"), "ABSENT_KEY"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_status_2(run, arguments, named):
+    status, shown, said = run(*arguments)
+    assert (status, shown, said.count("\n"), named in said) == (2, "", 1, True), said
+
+
+def test_run_loads_nothing_that_only_models_reports_or_clusters_need(toy):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    code += "; from jockey_env.benchmarks.cli import main; main()"
+    command = [sys.executable, "-c", code, "run", "--data", toy, "--days", "1", "--policy", "closing-market"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    assert "pandas" in loaded
+    assert not loaded & {"openai", "matplotlib", "distributed", "joblib", "sklearn", "jinja2"}
