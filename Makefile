@@ -19,6 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-bench
+	$(BIN)/python -m pip install --quiet --no-deps jrdb==0.2.0  # A peer. One of its pinned dependencies no longer builds.
 	$(BIN)/python -m jockey_env.benchmarks.speed
 
 $(BIN)/python:

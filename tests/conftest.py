@@ -6,6 +6,7 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from jockey_env.benchmarks.cli import main
+from jockey_env.sandbox.host import Sandbox
 from tests.toy import KEY, toy_table, write
 
 settings.register_profile(
@@ -66,3 +67,9 @@ def cli(capsys):
         return exited.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_sandbox():
+    """Keeps one helper for the whole run, where it would otherwise stop with each test's last environment."""
+    yield Sandbox.shared("auto")

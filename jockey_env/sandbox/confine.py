@@ -54,8 +54,7 @@ def drop_privileges() -> None:
     _checked("capset", _libc.capset(ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0)), bytes(24)))
 
 
-def restrict_files(readable: Iterable[Path], workspace: Path) -> None:
-    """From now on this process and its children can open nothing else."""
+def make_ruleset(readable: Iterable[Path], workspace: Path) -> int:
     handled = struct.pack("Q", _ALL_OF_FIRST_ABI)
     ruleset = _checked("Landlock", _syscall(_CREATE_RULESET, handled, len(handled), 0))
     rights = {path: _READ_FILE | _READ_DIR * path.is_dir() for path in readable}
@@ -65,6 +64,11 @@ def restrict_files(readable: Iterable[Path], workspace: Path) -> None:
         handle = os.open(path, os.O_PATH)
         _checked("Landlock", _syscall(_ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, handle), 0))
         os.close(handle)
+    return ruleset
+
+
+def restrict_files(ruleset: int) -> None:
+    """From now on this process and its children can open nothing but what the ruleset names."""
     _checked("Landlock", _syscall(_RESTRICT_SELF, ruleset, 0))
     os.close(ruleset)
 

@@ -3,19 +3,21 @@
 import contextlib
 import os
 import select
+import signal
 import socket
 import subprocess
+import tempfile
 import time
 from collections import deque
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import orjson
 
 from jockey_env.errors import OutageError
-from jockey_env.sandbox import interpreter
+from jockey_env.sandbox import bubblewrap, interpreter
 from jockey_env.sandbox.frames import HEADER
-from jockey_env.sandbox.job import Bounds, HelperDied, Unconfined
+from jockey_env.sandbox.job import Bounds, Confinement, HelperDied, Unconfined
 
 SPARES = 2
 """Children are forked ahead, so that a job does not wait for its fork."""
@@ -24,31 +26,36 @@ _CHUNK = 1 << 16
 
 
 class Forker:
-    def __init__(self, workspace: Path, confined: bool) -> None:
+    def __init__(self, workspace: Path, confinement: Confinement) -> None:
         self._spares: deque[ForkedChild] = deque()
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._control.settimeout(_PATIENCE_SECONDS)
-        readable = [str(path) for path in interpreter.readable()]
-        with theirs:
-            settings = {"control": theirs.fileno(), "confined": confined, "readable": readable}
-            self.process = subprocess.Popen(
-                interpreter.command("helper", "main", settings),
-                cwd=workspace,
-                env=interpreter.environment(),
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                # Ctrl-C is for the host. A child that it killed would be blamed for a crash.
-                start_new_session=True,
-            )
+        with theirs, tempfile.TemporaryFile() as complaints:
+            try:
+                self._process = _start(workspace, confinement, theirs.fileno(), complaints)
+            except BaseException:
+                self._control.close()
+                raise
+            theirs.close()
+            try:
+                self.pid = self._greeting(complaints, OutageError if confinement == "off" else Unconfined)
+                pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[0])
+            except BaseException:
+                self.close()
+                raise
+        self._resting_bytes = pages * os.sysconf("SC_PAGE_SIZE")
+
+    def _greeting(self, complaints: IO[bytes], failure: type[Exception]) -> int:
         try:
-            if reason := self.answer().get("error"):
-                raise Unconfined(reason) if confined else OutageError(f"the sandbox could not start: {reason}")
-            pages = int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[0])
-            self._resting_bytes = pages * os.sysconf("SC_PAGE_SIZE")
-        except BaseException:
-            self.close()
-            raise
+            greeting = self.answer()
+        except HelperDied:
+            complaints.seek(0)
+            if not (last_words := complaints.read().decode(errors="replace").strip()):
+                raise
+            greeting = {"error": last_words.splitlines()[-1]}
+        if "error" in greeting:
+            raise failure(greeting["error"])
+        return int(greeting["pid"])
 
     def child(self, writable: bool, bounds: Bounds) -> "ForkedChild":
         while not writable and len(self._spares) <= SPARES:
@@ -73,8 +80,26 @@ class Forker:
         while self._spares:
             self._spares.pop().close()
         self._control.close()
-        self.process.kill()
-        self.process.wait()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+
+def _start(workspace: Path, confinement: Confinement, control: int, complaints: IO[bytes]) -> subprocess.Popen[bytes]:
+    readable = [str(path) for path in interpreter.readable() if confinement == "landlock"]
+    settings: dict[str, object] = {"control": control, "confinement": confinement, "readable": readable}
+    plain = interpreter.command("helper", "main", settings)
+    return subprocess.Popen(
+        bubblewrap.command(workspace, settings) if confinement == "bubblewrap" else plain,
+        cwd=workspace,
+        env=interpreter.environment(),
+        pass_fds=[control],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=complaints,
+        # Ctrl-C is for the host. A child that it killed would be blamed for a crash.
+        start_new_session=True,
+    )
 
 
 class ForkedChild:

@@ -5,7 +5,6 @@ import importlib
 import os
 import signal
 import socket
-import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -28,7 +27,7 @@ def main(settings: dict[str, Any]) -> None:
     except Exception as error:
         control.send(orjson.dumps({"error": str(error)}))
         return
-    control.send(orjson.dumps({}))
+    control.send(orjson.dumps({"pid": os.getpid()}))
     dying: set[int] = set()
     while True:
         message, handles, _, _ = socket.recv_fds(control, 256, 2)
@@ -50,16 +49,17 @@ def main(settings: dict[str, Any]) -> None:
 
 
 def _prepare(settings: dict[str, Any]) -> dict[bool, confine.Filter]:
-    filters = {writable: confine.Filter(writable) for writable in (False, True) if settings["confined"]}
-    # pandas does without pyarrow, whose threads a fork would lose.
-    sys.modules["pyarrow"] = None  # type: ignore[assignment]
+    confinement = settings["confinement"]
+    filters = {writable: confine.Filter(writable) for writable in (False, True) if confinement != "off"}
+    ruleset = confine.make_ruleset(map(Path, settings["readable"]), Path.cwd()) if confinement == "landlock" else None
     for name in PRELOADED:
         importlib.import_module(name)
     # scikit-learn finds its thread pools through /proc, once, which must be before /proc is out of reach.
     importlib.import_module("sklearn.utils.parallel")._get_threadpool_controller()
-    if settings["confined"]:
+    if filters:
         confine.drop_privileges()
-        confine.restrict_files(map(Path, settings["readable"]), Path.cwd())
+    if ruleset is not None:
+        confine.restrict_files(ruleset)
     gc.collect()
     gc.freeze()
     return filters

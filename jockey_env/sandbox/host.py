@@ -10,17 +10,21 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from jockey_env.errors import OutageError
 from jockey_env.sandbox import workspace
 from jockey_env.sandbox.forking import Forker
-from jockey_env.sandbox.job import Bounds, Fault, Files, Finished, Job, Launcher, Serve, Unconfined
+from jockey_env.sandbox.job import Bounds, Confinement, Fault, Files, Finished, Job, Launcher, Serve, Unconfined
 from jockey_env.sandbox.proof import proof
 from jockey_env.sandbox.relay import Relay
 from jockey_env.sandbox.spawning import Spawner
 
-Mode = Literal["auto", "off"]
+Mode = Literal["auto", "landlock", "bubblewrap", "off"]
+_CHOICES: dict[Mode, tuple[Confinement, ...]] = {
+    "auto": ("landlock", "bubblewrap"),
+    **{confinement: (confinement,) for confinement in get_args(Confinement)},
+}
 
 
 class Sandbox:
@@ -29,7 +33,7 @@ class Sandbox:
     _shared: ClassVar[weakref.WeakValueDictionary[tuple[int, Mode], "Sandbox"]] = weakref.WeakValueDictionary()
 
     def __init__(self, mode: Mode = "auto", platform: str = sys.platform) -> None:
-        self._confined, self._platform = mode != "off", platform
+        self._mode, self._confined, self._platform = mode, mode != "off", platform
         self._lock = threading.Lock()
         self._launcher: Launcher | None = None
         self._laid_out: Files | None = None
@@ -62,24 +66,29 @@ class Sandbox:
         self._cleanup.callback(shutil.rmtree, root, ignore_errors=True)
         self._folder = root / "workspace"
         self._folder.mkdir()
-        try:
-            self._launcher = self._launch(root)
-        except Unconfined as error:
-            self._refusal = f"code cannot be confined here ({error}); to run code that you trust, pass sandbox='off'"
-            raise Unconfined(self._refusal) from None
-        return self._launcher
+        reasons = []
+        for confinement in _CHOICES[self._mode]:
+            try:
+                self._launcher = self._launch(confinement, root / "outside")
+                return self._launcher
+            except Unconfined as error:
+                reasons.append(str(error))
+        causes = "; ".join(dict.fromkeys(reasons))
+        self._refusal = f'code cannot be confined here ({causes}). For code that you trust, pass sandbox="off"'
+        raise Unconfined(self._refusal)
 
-    def _launch(self, root: Path) -> Launcher:
+    def _launch(self, confinement: Confinement, outside: Path) -> Launcher:
         if self._platform != "linux":
             if self._confined:
                 raise Unconfined(f"confinement needs Linux, and this is {self._platform}")
             return Spawner(self._folder)
-        launcher = Forker(self._folder, self._confined)
-        self._cleanup.callback(launcher.close)
-        if self._confined:
-            tried = self._run(launcher, proof(root / "outside"), _no_calls)
-            if tried.value != []:
-                raise Unconfined(tried.error or f"a test program could {' and '.join(tried.value)}")
+        with ExitStack() as unproven:
+            launcher = Forker(self._folder, confinement)
+            unproven.callback(launcher.close)
+            self._laid_out = None
+            if self._confined and (tried := self._run(launcher, proof(outside), _no_calls)).value != []:
+                raise Unconfined(tried.error or f"under {confinement} a program could {' and '.join(tried.value)}")
+            self._cleanup.push(unproven.pop_all())
         return launcher
 
     def _run(self, launcher: Launcher, job: Job, serve: Serve) -> Finished:

@@ -13,8 +13,13 @@ LIBRARIES = (
 )
 _BUNDLED = ("numpy.libs", "scipy.libs", "pandas.libs", "scikit_learn.libs")
 _BOOT = """
-import sys, types
-sys.path += {path!r}
+import importlib.machinery, sys, types
+
+class Libraries:
+    def find_spec(name, path, target=None):
+        return importlib.machinery.PathFinder.find_spec(name, {path!r}) if name in {names!r} else None
+
+sys.meta_path.append(Libraries)
 sys.modules["_sandbox"] = types.ModuleType("_sandbox")
 sys.modules["_sandbox"].__path__ = [{folder!r}]
 from _sandbox.{module} import {function}
@@ -22,11 +27,14 @@ from _sandbox.{module} import {function}
 """
 
 
-def command(module: str, function: str, *arguments: object) -> list[str]:
-    """Calls a function of this folder in an interpreter that sees no `.pth` file, user site or current folder."""
+def command(module: str, function: str, *arguments: object, folder: Path = Path(__file__).parent) -> list[str]:
+    """Calls a function of this folder, or of a copy, in an interpreter that can import only the named libraries.
+
+    So a program finds the same modules on every machine, and pandas does without pyarrow, whose threads a fork loses.
+    """
     path = list(dict.fromkeys(str(library.parent) for library in _libraries()))
     boot = _BOOT.format(
-        path=path, folder=str(Path(__file__).parent), module=module, function=function, arguments=arguments
+        path=path, names=LIBRARIES, folder=str(folder), module=module, function=function, arguments=arguments
     )
     return [sys.executable, "-S", "-P", "-B", "-X", "utf8", "-c", boot]
 

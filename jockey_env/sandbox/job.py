@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from jockey_env.errors import InputError, OutageError
 
 Files = dict[str, bytes]
+Confinement = Literal["landlock", "bubblewrap", "off"]
 Serve = Callable[[Any, Any], object]
 """Answers a program's call, given the name and arguments as the program sent them."""
 
