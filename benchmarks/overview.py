@@ -5,7 +5,7 @@ import calendar
 import numpy as np
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from jockey_env.archive.clock import date_of
 from jockey_env.archive.store import Archive
@@ -41,7 +41,7 @@ def show_archive(archive: Archive) -> None:
 
 
 def show_fields(archive: Archive) -> None:
-    table = Table("group", "field", "gate", "unit", "known", box=box.SIMPLE_HEAD)
+    table = Table("group", Column("field", no_wrap=True), "gate", "unit", "known", box=box.SIMPLE_HEAD)
     for group, fields in archive.catalogue.groups.items():
         known = dict(zip(archive.held[group], (~np.isnan(archive.values[group])).mean(axis=0), strict=True))
         for place, field in enumerate(fields):

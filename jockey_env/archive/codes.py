@@ -7,6 +7,7 @@ def _counted(*meanings: str, first: int = 1) -> Codes:
     return dict(enumerate(meanings, first))
 
 
+# Regional (21 to 48) and foreign (61 and up) venues occur only in past starts, and are not named here.
 VENUE = _counted(
     "Sapporo", "Hakodate", "Fukushima", "Niigata", "Tokyo", "Nakayama", "Chukyo", "Kyoto", "Hanshin", "Kokura"
 )

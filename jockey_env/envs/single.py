@@ -68,7 +68,8 @@ class JockeyEnv(gym.Env[Observation, Any]):
     - `tariff`, `limits`: a `Tariff` and `Limits`, or dicts of their settings.
     - `fields`: the fields or groups to observe. `starts`: how many past starts to show.
     - `reward`: `"net"`, the day's mean `"log_gain"`, or on a simulated world its mean `"expected_log_gain"`.
-    - `sandbox`: `"auto"` confines code or refuses it. `"off"` runs it with all of your rights.
+    - `sandbox`: `"auto"` confines code, by `"landlock"` or else `"bubblewrap"`, or refuses it. `"off"` runs it with
+      all of your rights.
     - `render_mode`: `"ansi"` for the last day as text.
     """
 

@@ -12,6 +12,8 @@ import pydantic
 from jockey_env.errors import InputError, OutageError
 from jockey_env.record.events import FORMAT_VERSION, Event, Exchanged, Header
 
+_OPENING = b'{"archive":"'
+
 
 @cache
 def _adapters() -> tuple[pydantic.TypeAdapter[Header], pydantic.TypeAdapter[Event]]:
@@ -21,10 +23,10 @@ def _adapters() -> tuple[pydantic.TypeAdapter[Header], pydantic.TypeAdapter[Even
 def read(path: Path) -> tuple[Header | None, list[Event]]:
     """The whole lines. A last line without its end was being written when the run was killed, and does not count."""
     try:
-        lines = path.read_bytes().split(b"\n")[:-1]
+        *lines, torn = path.read_bytes().split(b"\n")
     except OSError as error:
         raise InputError(f"cannot read the record {path}: {error.strerror}") from error
-    if not lines:
+    if not lines and _OPENING.startswith(torn[: len(_OPENING)]):
         return None, []
     headers, events = _adapters()
     found: list[Event] = []
@@ -33,7 +35,7 @@ def read(path: Path) -> tuple[Header | None, list[Event]]:
         if (version := orjson.loads(lines[0])["format_version"]) == FORMAT_VERSION:
             header = headers.validate_json(lines[0])
             found.extend(events.validate_python(orjson.loads(line)) for line in lines[1:])
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"the record {path} is damaged at line {len(found) + 2 if header else 1}") from error
     if header is None:
         raise InputError(f"the record {path} has format {version}, not {FORMAT_VERSION}: upgrade JockeyBench")

@@ -1,0 +1,100 @@
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jockey_env import Episode, InputError, Policy, run_episode
+from jockey_env.wrappers import FrozenPair
+from tests.programs import BY_PRIZE, make, program
+from tests.toy import toy_table, write
+
+RANDOM = program("import os", "1 + os.urandom(1)[0]")
+
+
+class Busy(Policy):
+    """Uses every kind of event. Its program and its model cannot repeat themselves."""
+
+    def __init__(self, limit=1):
+        self.limit, self.asked = limit, 0
+
+    def act(self, observation, info):
+        desk = self.env.desk
+        desk.call("history", limit=self.limit)
+        desk.journal().exchange(self.ask)
+        desk.call("compute", code="open('weights.bin', 'wb').write(bytes([255, 0]))")
+        return BY_PRIZE if "delivery" in info else RANDOM
+
+    def ask(self):
+        self.asked += 1
+        return {"request": ["hello"], "reply": {"text": "日本語"}, "dollars": 0.5}
+
+
+def run(toy, record, policy=None, seed=0, **settings):
+    env = FrozenPair(make(toy, days=2, **{"tariff": None, "limits": {"validation_races": 1}, **settings}))
+    return run_episode(env, policy or Busy(), seed, record=record)
+
+
+@pytest.fixture(scope="module")
+def whole(toy, tmp_path_factory):
+    record = tmp_path_factory.mktemp("record") / "record.jsonl"
+    return run(toy, record), record
+
+
+def test_running_again_answers_everything_from_the_record(toy, whole):
+    first, record = whole
+    before, policy = record.read_bytes(), Busy()
+    again = run(toy, record, policy)
+    assert (policy.asked, record.read_bytes(), again.summary()) == (0, before, first.summary())
+    pd.testing.assert_frame_equal(again.frozen_races, first.frozen_races)
+
+
+@settings(max_examples=6)
+@given(share=st.floats(0, 1))
+def test_a_record_cut_anywhere_goes_on_and_books_nothing_twice(toy, whole, tmp_path_factory, share):
+    first, record = whole
+    kept = record.read_bytes()[: int(share * record.stat().st_size)]
+    cut = tmp_path_factory.mktemp("cut") / "record.jsonl"
+    cut.write_bytes(kept)
+    whole_lines, policy = kept[: kept.rfind(b"\n") + 1], Busy()
+    resumed = run(toy, cut, policy)
+    assert cut.read_bytes().startswith(whole_lines)
+    assert policy.asked == 2 - whole_lines.count(b'"kind":"exchanged"')
+    columns = ["day", "kind", "race_id", "cells", "calls"]
+    pd.testing.assert_frame_equal(resumed.books[columns], first.books[columns])
+    assert Episode.load(cut, toy).summary()["net"] == resumed.summary()["net"]
+
+
+def test_a_stored_record_is_priced_again_under_another_tariff(toy, whole):
+    first, record = whole
+    repriced = Episode.load(record, toy, tariff={"scale": 1, "cpu_second": 0}).summary()
+    assert repriced["fee"] == pytest.approx(0.01 * first.books["cells"].sum() + 0.5 * first.books["calls"].sum())
+    assert repriced["log_gain"] == first.summary()["log_gain"]
+
+
+def test_another_run_cannot_use_the_record(toy, whole, tmp_path):
+    record, before = whole[1], whole[1].read_bytes()
+    with pytest.raises(InputError, match="another seed and tariff"):
+        run(toy, record, seed=1, tariff={"scale": 2})
+    with pytest.raises(InputError, match="departs from its record"):
+        run(toy, record, Busy(limit=2))
+    with pytest.raises(InputError, match="another archive"):
+        Episode.load(record, write(toy_table(seed=1), tmp_path / "other").path)
+    assert record.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [(b'"format_version":1', b'"format_version":7', "has format 7"), (b'"asked"', b'"other"', "damaged at line 2")],
+)
+def test_a_damaged_or_newer_record_is_refused(toy, whole, tmp_path, old, new, cause):
+    (tmp_path / "record").write_bytes(whole[1].read_bytes().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        Episode.load(tmp_path / "record", toy)
+
+
+@pytest.mark.parametrize("content", ["my only copy", "my only copy\n"])
+def test_a_file_that_is_no_record_is_left_alone(toy, tmp_path, content):
+    (tmp_path / "notes").write_text(content)
+    with pytest.raises(InputError, match="damaged at line 1"):
+        run(toy, tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == content
