@@ -7,7 +7,8 @@
     analysis.revision(study, against="S+T")
 
 Each table takes what `load` returns, or the folder's path. Rates are fractions, NaN means "not available", and
-`attrs` names the data and how bets are settled. `estimate`, `holm`, `days_needed`, `drawdown` and `sharpe` need no study.
+`attrs` names the data and how bets are settled.
+`estimate`, `holm`, `days_needed`, `drawdown` and `sharpe` need no study.
 """
 
 from jockey_env.benchmarks.analysis_bets import (

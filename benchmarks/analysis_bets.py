@@ -148,7 +148,7 @@ def _roi_interval(races: pd.DataFrame) -> tuple[float, float]:
     if not stake:
         return math.nan, math.nan
     found = estimate(races.assign(roi=(profit + races["profit"] - profit / stake * races["stake"]) / stake), "roi")
-    return found.low, found.high
+    return float(np.maximum(found.low, -1)), found.high
 
 
 def _risks(study: Findings, daily: pd.Series, bet: str) -> pd.DataFrame:

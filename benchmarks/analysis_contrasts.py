@@ -7,7 +7,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from jockey_env.benchmarks.analysis_findings import Findings, means, table
+from jockey_env.benchmarks.analysis_findings import OUTSIDE, Findings, means, table
 from jockey_env.benchmarks.analysis_inference import LEVEL, Estimate, days_needed, estimate, holm
 from jockey_env.errors import InputError
 
@@ -51,7 +51,8 @@ def workflows(study: Findings) -> pd.DataFrame:
     program, adaptive = (known[known["workflow"] == name] for name in ("program", "adaptive"))
     for pair in program.merge(adaptive, on=["policy", "tariff", "access", "outside"]).itertuples():
         if row := _side_by_side(study, pair.configuration_x, pair.configuration_y):
-            rows.append({"program": pair.configuration_x, "adaptive": pair.configuration_y, **row})
+            details = f" ({pair.tariff})" * (known["tariff"].nunique() > 1) + f" {OUTSIDE}" * pair.outside
+            rows.append({"policy": pair.policy + details, **row})
     return pd.DataFrame(rows)
 
 
@@ -78,7 +79,7 @@ def power(
     return pd.DataFrame(
         {"configuration": label, "against": versus, "level": level, "difference": found.mean, "day_sd": _day_sd(found)}
         | {f"days for {each:g}": days_needed(each, _day_sd(found), chance, level) for each in differences}
-        for label, versus, level, found in rows
+        for label, versus, level, found in sorted(rows, key=lambda row: row[1] == against)
     )
 
 

@@ -1,8 +1,10 @@
 """A study's folder, read once, for every table to draw on."""
 
 import functools
+import gc
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, get_args
@@ -169,6 +171,19 @@ def ratio(part: pd.Series, whole: pd.Series) -> pd.Series:
     return part / whole.where(whole > 0)
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A record is a great many objects without a cycle. Searching them for one takes a quarter of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_no_collection()
 def _read(folder: Folder, trial: Trial, tell: Callable[[Episode], str] | None) -> Reading:
     finished = trial.state == "finished"
     try:
@@ -188,7 +203,7 @@ def _read(folder: Folder, trial: Trial, tell: Callable[[Episode], str] | None) -
 
 
 def _trajectories(trials: Sequence[Trial], readings: Sequence[Reading]) -> pd.DataFrame:
-    unread = {"days_run": 0, **dict.fromkeys(SPEND, np.nan)}
+    unread = {"days_run": 0, **dict.fromkeys(("net", *SPEND), np.nan)}
     rows = [
         {name: getattr(trial, name) for name in _TRIAL}
         | {"state": each.state, "cause": each.cause}
@@ -200,15 +215,28 @@ def _trajectories(trials: Sequence[Trial], readings: Sequence[Reading]) -> pd.Da
     frame["configuration"] = _labels(frame)
     finished = frame["state"] == "finished"
     repeats = finished.groupby([frame["configuration"], frame["window"]]).transform("sum")
+    frame["configuration"] = frame["configuration"].cat.reorder_categories(_standing(frame))
     return frame.assign(weight=ratio(finished, repeats)).sort_values(["configuration", "window", "repeat"])
 
 
+def _standing(frame: pd.DataFrame) -> list[str]:
+    """The order of every table: by access, by tariff, and then by net, with whatever lacks a window last."""
+    nets = frame.groupby(["configuration", "window"])["net"].mean().unstack().dropna(axis=1, how="all")
+    known = frame.groupby("configuration")[["access", "tariff"]].first()
+    keys = {
+        "access": known["access"].map(get_args(Access).index),
+        "tariff": known["tariff"].map(list(frame["tariff"].unique()).index),
+        "loss": -nets.mean(axis=1, skipna=False),
+    }
+    return list(pd.DataFrame(keys).sort_values(list(keys)).index)
+
+
 def _labels(frame: pd.DataFrame) -> pd.Categorical:
-    """The shortest names that tell the configurations apart, by access and then in the study's order."""
+    """The shortest names that tell the configurations apart."""
     distinct = frame[_IDENTITY].drop_duplicates()
     workflows, tariffs = distinct.groupby("policy")["workflow"].nunique(), distinct["tariff"].nunique()
     labels: dict[tuple[Any, ...], str] = {}
-    for each in sorted(distinct.itertuples(index=False), key=lambda each: get_args(Access).index(each.access)):
+    for each in distinct.itertuples(index=False):
         details = ", ".join([each.workflow] * int(workflows[each.policy] > 1) + [each.tariff] * (tariffs > 1))
         label = each.policy + f" ({details})" * bool(details) + f" {OUTSIDE}" * each.outside
         while label in labels.values():

@@ -27,9 +27,9 @@ def leaderboard(study: Findings) -> pd.DataFrame:
         flat_roi=ratio(bets["flat_profit"], bets["flat_stake"]), kelly_profit=bets["kelly_profit"] / known["windows"]
     )
     comparable = board["net"].where(known["windows"] == study.finished["window"].nunique())
-    groups = board.groupby(["access", "tariff"], sort=False)
-    board.insert(2, "rank", comparable.groupby(groups.ngroup()).rank(method="min", ascending=False))
-    return board.assign(group=groups.ngroup()).sort_values(["group", "rank"], kind="stable").drop(columns="group")
+    rank = comparable.groupby([board["access"], board["tariff"]]).rank(method="min", ascending=False)
+    board.insert(board.columns.get_loc("net") + 1, "net_rank", rank)
+    return board
 
 
 @table

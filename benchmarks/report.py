@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 from collections.abc import Mapping
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pandas as pd
 
 from jockey_env.benchmarks.analysis import Findings, load
 from jockey_env.benchmarks.checksums import write_whole
+from jockey_env.benchmarks.folder import Contents
 from jockey_env.benchmarks.report_figures import keys_of, pictures
 from jockey_env.benchmarks.report_formats import csv, latex, shown
 from jockey_env.benchmarks.report_sections import CHAPTERS, LEADERBOARD, SECTIONS, TRAJECTORIES
@@ -24,7 +26,8 @@ TABLES = "tables"
 
 def write_report(folder: str | os.PathLike[str], data: Data = None) -> Path:
     """Write `report.html` and `tables/` into a study's folder, as it stands, and give the page's path."""
-    study = load(folder, data, tell=story)
+    page_days = sum(plan.days for plan in Contents.read(Path(folder).expanduser()).plans)
+    study = load(folder, data, tell=partial(story, page_days=page_days))
     frames, out = {section.name: section.make(study) for section in SECTIONS}, study.folder.path
     for section in SECTIONS:
         frame, path = frames[section.name], out / TABLES / section.name
@@ -46,7 +49,7 @@ def _page(study: Findings, frames: Mapping[str, pd.DataFrame]) -> str:
     keys = keys_of(board)
     on_page = {
         **frames,
-        LEADERBOARD.name: board.drop(columns=["access", "tariff"], errors="ignore"),
+        LEADERBOARD.name: _narrower(board),
         TRAJECTORIES.name: listed.drop(columns="trajectory"),
     }
     environment = jinja2.Environment(
@@ -69,6 +72,14 @@ def _page(study: Findings, frames: Mapping[str, pd.DataFrame]) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _narrower(board: pd.DataFrame) -> pd.DataFrame:
+    """Access and tariff head the groups of rows, and the count of trajectories goes last."""
+    if board.empty:
+        return board
+    counts = board["finished"].astype(str) + " of " + board["planned"].astype(str)
+    return board.drop(columns=["access", "tariff", "finished", "planned"]).assign(finished=counts)
 
 
 def _groups(board: pd.DataFrame) -> dict[int, str]:

@@ -18,7 +18,7 @@ from jockey_env.benchmarks import analysis
 from jockey_env.benchmarks.analysis import Findings
 from jockey_env.benchmarks.analysis_findings import OUTSIDE, sums
 
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b88400", "#56b4e9", "#6a3d9a", "#222222")
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b88400", "#2a9fd6", "#6a3d9a", "#222222")
 GREY = "#9aa1a9"
 _STYLE = {
     **{"svg.fonttype": "none", "svg.hashsalt": "jockeybench", "text.parse_math": False, "font.size": 10},
@@ -115,19 +115,20 @@ def _paths(axes: Axes, paths: pd.DataFrame, keys: Mapping[str, Key], currency: s
         key = keys[label]
         style = {"lw": 0.8, "alpha": 0.6, "zorder": 2} if key.colour == GREY else {"lw": 1.8, "zorder": 3}
         axes.plot(path["day"], path["profit"], color=key.colour, gid=f"key-{key.number}", **style)
-        ends += [(path["profit"].iloc[-1], key)] * (key.colour != GREY)
+        ends += [(path["profit"].iloc[-1], label)] * (key.colour != GREY)
     axes.axhline(0, color="#6b7280", lw=0.8)
     axes.set(xlabel="race day", ylabel=f"profit, {currency}", xlim=(0, paths["day"].max()))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:z,.10g}"))
     (low, high), height = axes.get_ylim(), -np.inf
-    for profit, key in sorted(ends, key=lambda end: end[0]):
+    for profit, label in sorted(ends):
         height = max((profit - low) / (high - low), height + 0.05)
-        axes.text(1.01, height, str(key.number), color=key.colour, va="center", weight="bold", transform=axes.transAxes)
+        name = f"{keys[label].number} {_short(label, 18)}"
+        axes.text(1.015, height, name, color=keys[label].colour, va="center", size=8.5, transform=axes.transAxes)
 
 
 def _costs(axes: Axes, board: pd.DataFrame, keys: Mapping[str, Key], column: str, title: str) -> None:
-    spans = np.array([board[column].max() or 1, np.ptp(board["log_gain"]) or 1])
+    spans = np.array([board[column].max() or 1, np.ptp([0, *board["log_gain"]]) or 1])
     labelled: list[np.ndarray] = []
     for row in sorted(board.to_dict("records"), key=lambda row: keys[row["configuration"]].colour == GREY):
         key, point = keys[row["configuration"]], (row[column], row["log_gain"])
@@ -137,6 +138,7 @@ def _costs(axes: Axes, board: pd.DataFrame, keys: Mapping[str, Key], column: str
         if all((np.abs(point - other) / spans > 0.05).any() for other in labelled):
             labelled.append(np.array(point))
             axes.annotate(str(key.number), point, (6, 0), textcoords="offset points", va="center", fontsize=9)
+    axes.axhline(0, color="#6b7280", lw=0.8, zorder=1)
     axes.set(xlabel=title, ylabel="log gain, nats a race", xlim=(-0.04 * spans[0], 1.08 * spans[0]))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:z,.10g}"))
 
@@ -167,12 +169,12 @@ def _forest(axes: Axes, gains: pd.DataFrame, keys: Mapping[str, Key]) -> None:
     axes.hlines(rows, gains["low"], gains["high"], colours, lw=3.5)
     axes.scatter(gains["difference"], rows, 22, "white", edgecolors="#222222", zorder=3)
     axes.axvline(0, color="#6b7280", lw=0.8)
-    axes.set_yticks(rows, [f"{_short(label)}  {keys[label].number}" for label in gains["configuration"]], fontsize=8.5)
+    axes.set_yticks(rows, [f"{keys[label].number} {_short(label)}" for label in gains["configuration"]], fontsize=8.5)
     axes.set(xlabel="nats a race", ylim=(-0.7, len(gains) - 0.3))
     axes.xaxis.set_major_locator(MaxNLocator(5))
 
 
-def _short(label: str) -> str:
+def _short(label: str, width: int = 28) -> str:
     """Keeps the end, which tells workflows apart and marks an outside scaffold."""
     label = "".join(each if each.isprintable() else " " for each in label.replace(OUTSIDE, "[outside]"))
-    return label if len(label) <= 28 else f"{label[:14]}…{label[-13:]}"
+    return label if len(label) <= width else f"{label[: width // 2 - 1]}…{label[-width // 2 :]}"

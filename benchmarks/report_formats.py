@@ -8,17 +8,17 @@ import pandas as pd
 
 NOT_AVAILABLE = "n/a"
 _STYLES = {
-    "{:.3f}": "log_gain log_gain_program log_gain_adaptive repeat_sd window_sd lowest highest brier_skill "
+    "{:z.3f}": "log_gain log_gain_program log_gain_adaptive repeat_sd window_sd lowest highest brier_skill "
     "expected_log_gain regret paper_log_gain se day_sd",
     "{:+z.3f}": "difference revision_gain added_to_market low high wide_low wide_high",
-    "{:.2g}": "p holm_p wide_p wide_holm_p level",
+    "{:#.2g}": "p holm_p wide_p wide_holm_p level",
     "{:z.1%}": "top1 top3 predictor silent_uniform explicit_uniform no_strategy execution_fallback takeout won "
     "forecast bet_forecast bet_won flat_break_even kelly_break_even flat_best_three_share kelly_best_three_share",
     "{:+z.1%}": "roi roi_low roi_high flat_roi kelly_roi flat_roi_without kelly_roi_without overconfidence "
     "bet_overconfidence",
     "{:+z,.0f}": "profit kelly_profit",
     "{:z,.2f}": "sharpe mean_path_sharpe dollars frozen_dollars dollars_program dollars_adaptive break_even_multiple",
-    "{:,.1f}": "tickets bets picks exploration_fee reflection_fee validation_fee execution_fee cell_fee call_fee cpu_fee",
+    "{:,.1f}": "exploration_fee reflection_fee validation_fee execution_fee cell_fee call_fee cpu_fee",
 }
 _STYLE_OF = {column: style for style, columns in _STYLES.items() for column in columns.split()}
 _INTERVALS = {

@@ -18,10 +18,9 @@ from jockey_env.protocol.results import Results
 from jockey_env.record.events import Computed, Event, Saved, Sealed
 
 Json = dict[str, Any]
-PHASE_CHARACTERS = 40_000
-"""Of one exploration or reflection."""
-FORECAST_CHARACTERS = 16_000
-"""Of all of a day's forecast conversations."""
+PAGE_CHARACTERS = 36_000_000
+"""Of all the conversations on a page, which are shared evenly among its trajectories' days."""
+MOST_DAY_CHARACTERS = 1_000_000
 TEXT_CHARACTERS = 30_000
 """Of one file's diff, or of the notes."""
 MESSAGE_CHARACTERS = 2_000
@@ -32,13 +31,14 @@ _FAVOUR = 8
 """How many times longer than any other turn a model's own may be."""
 
 
-def story(episode: Episode) -> str:
-    """JSON, deflated, in base64."""
-    return base64.b64encode(zlib.compress(orjson.dumps(days_of(episode)), 3)).decode()
+def story(episode: Episode, page_days: int) -> str:
+    """JSON, deflated, in base64. `page_days` counts the days of all the trajectories that share the page."""
+    days = days_of(episode, min(PAGE_CHARACTERS // page_days, MOST_DAY_CHARACTERS))
+    return base64.b64encode(zlib.compress(orjson.dumps(days), 3)).decode()
 
 
-def days_of(episode: Episode) -> list[Json]:
-    """Arm A's days, as far as the record goes."""
+def days_of(episode: Episode, characters: int) -> list[Json]:
+    """Arm A's days, as far as the record goes, each with about so many characters of conversation at most."""
     results, workspace = episode.results, Workspace()
     events: dict[int, list[Event]] = defaultdict(list)
     talks: dict[int, list[Transcript]] = defaultdict(list)
@@ -64,10 +64,7 @@ def days_of(episode: Episode) -> list[Json]:
                 "diff": _diff(*(each.versions[0] if each.versions else Program({}) for each in (before, workspace))),
                 "notes": _clipped(_text(notes), TEXT_CHARACTERS) if notes != before.files.get(NOTES, b"") else None,
                 "failures": _failures(events[day]),
-                "conversations": [
-                    *_fitted([each for each in talks[day] if not each.race], PHASE_CHARACTERS),
-                    *_fitted([each for each in talks[day] if each.race], FORECAST_CHARACTERS),
-                ],
+                "conversations": _conversations(talks[day], characters),
             }
         )
     return days
@@ -115,12 +112,19 @@ def _failures(events: Iterable[Event]) -> list[Json]:
     return [{"races": each, "cause": cause} for cause, each in races.items()]
 
 
+def _conversations(talks: Sequence[Transcript], characters: int) -> list[Json]:
+    """The day's many forecasts must not crowd out its one reflection."""
+    phases, forecasts = [each for each in talks if not each.race], [each for each in talks if each.race]
+    for_forecasts = characters // 3 if forecasts else 0
+    return _fitted(phases, characters - for_forecasts) + _fitted(forecasts, for_forecasts)
+
+
 def _fitted(talks: Sequence[Transcript], characters: int) -> list[Json]:
     """Every turn is kept, and the longest are cut until all fit."""
     turns = [turn for talk in talks for turn in talk.turns]
     lengths, shares = np.array([len(each.text) for each in turns]), np.array([_share(each.role) for each in turns])
-    limit = characters
-    while limit > 100 and np.minimum(lengths, limit * shares).sum() > characters:
+    limit = max(characters, 100)
+    while limit > 60 and np.minimum(lengths, limit * shares).sum() > characters:
         limit = limit * 3 // 4
     return [
         {
@@ -140,7 +144,8 @@ def _clipped(text: str, limit: int = MESSAGE_CHARACTERS) -> str:
     """Keeps the end too, where a traceback or an answer has its point."""
     if len(text) <= limit + 50:
         return text
-    return f"{text[: limit - limit // 4]}\n[… {len(text) - limit:,} more characters in the record …]\n{text[-(limit // 4) :]}"
+    end = limit // 4
+    return f"{text[: limit - end]}\n[… {len(text) - limit:,} more characters in the record …]\n{text[-end:]}"
 
 
 def _text(content: bytes) -> str:

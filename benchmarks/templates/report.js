@@ -64,8 +64,15 @@ async function openStory(button) {
 }
 
 for (const button of document.querySelectorAll("button[data-record]")) {
-  button.addEventListener("click", () => openStory(button));
+  const link = `#${button.dataset.record}`;
+  button.addEventListener("click", () => {
+    history.replaceState(null, "", link);
+    openStory(button);
+  });
+  if (location.hash === link) openStory(button);
 }
+
+document.querySelector("dialog").addEventListener("close", () => history.replaceState(null, "", "#Trajectories"));
 
 for (const mark of document.querySelectorAll('svg g[id^="key-"]')) {
   const title = document.createElementNS(mark.namespaceURI, "title");
