@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import orjson
 
 from jockey_env.agents import spending
-from jockey_env.agents.apis import APIS, Call, Json, Said, message
+from jockey_env.agents.apis import APIS, Call, Json, Said, Tokens, message
 from jockey_env.agents.deltas import delta
-from jockey_env.agents.provider import ADAPTED, Provider
+from jockey_env.agents.provider import Provider, unadapted
 from jockey_env.agents.settings import Model
 from jockey_env.errors import InputError, OutageError
 from jockey_env.record.events import Exchanged
@@ -67,21 +67,26 @@ class Conversation:
             if must_fit:
                 cause = f"the context of {model.model} cannot hold the task with the program and the notes"
                 raise OutageError(f"{cause}: {reply['error']}. The run can go on with a larger context")
-            tokens = (0, 0, 0)
+            tokens = Tokens(0, 0, 0)
         else:
             tokens = self._api.tokens(reply)
         if None in tokens:
             request["bytes"] = len(orjson.dumps([parameters, items]))
-        billed = spending.billable(request, reply, *tokens[:2])
-        dollars = model.prices.dollars(*billed, tokens[2]) if model.prices else None
-        return dict(request=request, reply=reply, input_tokens=tokens[0], output_tokens=tokens[1], dollars=dollars)  # noqa: C408
+        billed = spending.billable(request, reply, tokens.input, tokens.output)
+        return {
+            "request": request,
+            "reply": reply,
+            "input_tokens": tokens.input,
+            "output_tokens": tokens.output,
+            "dollars": model.prices.dollars(*billed, tokens.cached) if model.prices else None,
+        }
 
     def _check(self, event: Exchanged, request: Json) -> None:
         """A recorded reply may answer only the request that it was given to."""
         recorded = event.request if isinstance(event.request, dict) else {}
         self._sent_parameters = recorded.get("parameters", self._sent_parameters)
-        then, now = self._sent_parameters | recorded, self._parameters | request
-        ignored = {*ADAPTED, "parameters", "bytes"}
+        then, now = unadapted(self._sent_parameters) | recorded, unadapted(self._parameters) | request
+        ignored = {"parameters", "bytes"}
         if changed := sorted(name for name in {*then, *now} - ignored if then.get(name) != now.get(name)):
             what = " and ".join("prompt" if name == "items" else name for name in changed)
             raise InputError(f"the record was made with another {what}: only the same agent can resume a run")

@@ -17,7 +17,7 @@ from jockey_env.agents.apis import APIS, Json
 from jockey_env.agents.settings import Model
 from jockey_env.errors import OutageError
 
-ADAPTED = ("max_tokens", "max_completion_tokens", "include")
+_ADAPTED = ("max_tokens", "max_completion_tokens", "include")
 """The parameters that are renamed or left out for a server that refuses them."""
 Fault = Literal["too_long", "garbled"]
 """The refusals that a model or a program brings on itself."""
@@ -146,7 +146,7 @@ class Provider:
         said = f"{failure.code} {failure.text}".lower()
         # A complaint about the number is no reason to try another name, which the server might ignore.
         if _UNSUPPORTED.search(said) and not re.search("too large|at most", said):
-            self._refused.update(name for name in ADAPTED if name in sent and re.search(rf"\b{name}\b", said))
+            self._refused.update(name for name in _ADAPTED if name in sent and re.search(rf"\b{name}\b", said))
 
     def _adapted(self, parameters: Json) -> Json:
         others = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
@@ -176,6 +176,12 @@ class Provider:
             what = "refuses the request"
         status = f" (HTTP {failure.status})" if failure.status else ""
         return f"{self._model.model} at {self._model.url} {what}{status}: {failure.text}"
+
+
+def unadapted(parameters: Json) -> Json:
+    """The same for two requests that differ only in what was changed to suit a server."""
+    limit = parameters.get("max_tokens") or parameters.get("max_completion_tokens")
+    return {name: value for name, value in parameters.items() if name not in _ADAPTED} | {"max_tokens": limit}
 
 
 @cache

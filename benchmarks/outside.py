@@ -21,9 +21,11 @@ from jockey_env.errors import InputError
 from jockey_env.wrappers.frozen import FrozenPair
 
 
-def serve(env: gym.Env[Any, Any], name: str, seed: int, repeat: int, out: Path | None, port: int | None) -> None:
+def serve(
+    env: gym.Env[Any, Any], name: str, model: str | None, seed: int, repeat: int, out: Path | None, port: int | None
+) -> None:
     """Standard output may be the wire, so all that is for the user goes to standard error."""
-    inner, plan = bare(env), _plan(bare(env), name, seed, repeat)
+    inner, plan = bare(env), _plan(bare(env), name, model, seed, repeat)
 
     def finish() -> None:
         if folder:
@@ -43,7 +45,7 @@ def serve(env: gym.Env[Any, Any], name: str, seed: int, repeat: int, out: Path |
             serve_stdio(server)
 
 
-def _plan(env: JockeyEnv, name: str, seed: int, repeat: int) -> Plan:
+def _plan(env: JockeyEnv, name: str, model: str | None, seed: int, repeat: int) -> Plan:
     window = env.windows.draw(seed)
     return Plan(
         policy=name,
@@ -54,6 +56,7 @@ def _plan(env: JockeyEnv, name: str, seed: int, repeat: int) -> Plan:
         seed=seed,
         repeat=repeat,
         paired=True,
+        model=model,
         outside=True,
     )
 

@@ -47,6 +47,5 @@ def mcp(
     forecaster = LLMForecaster(model, base_url=base_url, api_key_env=api_key_env) if model else None
     if forecaster:
         forecaster.model.check_key()
-    settings = {"data": data, "start": start, "days": days, "sandbox": sandbox, "forecaster": forecaster}
-    with gym.make(env_id(workflow), disable_env_checker=True, **settings) as env:
-        serve(env, name, seed, repeat, out, port)
+    with gym.make(env_id(workflow), data=data, start=start, days=days, sandbox=sandbox, forecaster=forecaster) as env:
+        serve(env.unwrapped, name, model, seed, repeat, out, port)

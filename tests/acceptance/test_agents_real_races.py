@@ -66,7 +66,8 @@ def test_a_logit_fitted_through_compute_beats_uniform_and_its_requests_hold_noth
         with env_for(agent, data=jra, start="2024-01-06", days=10) as env:
             episode = run_episode(FrozenPair(env), agent, seed=0)
     races = episode.races
-    assert (len(races), set(races["delivery"])) == (324, {"predictor"})
+    # Where no runner has raced before, this program cannot tell them apart.
+    assert (len(races), set(races["delivery"])) == (324, {"predictor", "silent_uniform"})
     assert races["log_gain"].mean() > 4 * races["log_gain"].sem()
     assert episode.summary()["net"] > 0
     assert set(episode.days["revision_gain"]) == {0}

@@ -27,7 +27,8 @@ def play(server, toy):
         server.script = script or server.script
         kind = {"program": ProgramAgent, "adaptive": AdaptiveAgent}[workflow]
         agent = kind(server.model(**settings), on_progress=on_progress)
-        with env_for(agent, **{"data": toy, "start": START, "days": days} | (env or {})) as made:
+        quick = {"data": toy, "start": START, "days": days, "limits": {"validation_races": 1}}
+        with env_for(agent, **quick | (env or {})) as made:
             return run_episode(FrozenPair(made), agent, seed=0, record=record)
 
     return run

@@ -56,7 +56,7 @@ def test_a_whole_trajectory_over_stdio_with_a_new_server_for_each_phase(toy, tmp
     assert (first["finished"], last["finished"], late["error"]) == (False, True, "the episode is over")
 
     (trial,) = Folder.open(tmp_path / "out").trials
-    same = play(saves(by_prize(-1), PREDICT), days=2)
+    same = play(saves(by_prize(-1), PREDICT), days=2, env={"limits": None})
     assert (trial.policy, trial.outside, trial.state) == ("mine", True, "finished")
     assert trial.figures["revenue"] == same.summary()["revenue"]
     assert trial.figures["revision_gain"] == pytest.approx(same.days["revision_gain"].mean())

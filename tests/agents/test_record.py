@@ -50,7 +50,7 @@ def test_a_resumed_run_asks_nothing_twice_and_the_record_gives_back_every_reques
     assert again.summary() == resumed.summary()
 
 
-@pytest.mark.parametrize("change", [{"reasoning_effort": "low"}, {"api": "responses"}, {"extra": {"seed": 1}}])
+@pytest.mark.parametrize("change", [{"max_output_tokens": 9}, {"api": "responses"}, {"extra": {"seed": 1}}])
 def test_another_agent_may_not_take_over_a_record(play, tmp_path, change):
     play(record=tmp_path / "record")
     with pytest.raises(InputError, match="only the same agent"):
