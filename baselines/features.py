@@ -8,7 +8,7 @@ import numpy as np
 from jockey_env.archive.catalogue import REPEATED_FROM_CARD, Catalogue, Field
 from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.baselines.careers import STARTS
-from jockey_env.baselines.formbook import RATED, RECORDS, Form, own
+from jockey_env.baselines.formbook import RATED, Form, own
 from jockey_env.baselines.merits import DIRT, JUMPS, TURF
 from jockey_env.baselines.racedays import Day, Named
 from jockey_env.baselines.ratings import FORM, STAMINA
@@ -45,7 +45,9 @@ def further_fields(catalogue: Catalogue, days: Sequence[Day]) -> tuple[Field, ..
 
     def held(field: Field) -> bool:
         values = days[0].columns[field.key]
-        return bool(field.gate == "card" and values.any() if field.kind == "identity" else (values == values).any())
+        if field.kind == "identity":
+            return field.gate == "card" and bool(values.any())
+        return not np.isnan(values).all()
 
     return tuple(each for each in catalogue if days and each.key not in UNDERSTOOD and held(each))
 
@@ -83,9 +85,8 @@ class _Reading:
         # Where the surface is unknown, it is taken to be the same.
         self.same_surface = ~(np.abs(form.past["surface"] - form.now["surface"]) > 0)
         self.slowly_fading = 0.9**_BACK * np.exp(-self.days_ago / 700)
-        self.quickly_fading = (
-            0.65**_BACK * np.exp(-self.days_ago / 250) * np.where(self.same_surface, 1, 0.3).astype("f")
-        )
+        self.quickly_fading = 0.65**_BACK * np.exp(-self.days_ago / 250)
+        self.quickly_fading[~self.same_surface] *= 0.3
 
     def all(self, fields: Sequence[Field]) -> Features:
         subjects = (self.runs, self.likings, self.ratings, self.career, self.changes, self.runner, self.connections)
@@ -154,9 +155,8 @@ class _Reading:
 
     def career(self) -> Features:
         totals, surface, prize = self.form.totals, self.now["surface"], self.now["prize"]
-        here = np.select(
-            [surface == TURF, surface == DIRT, surface == JUMPS], [*map(totals.get, _SURFACES)], self.starts
-        )
+        on = [surface == TURF, surface == DIRT, surface == JUMPS]
+        here = np.select(on, [totals["turf"], totals["dirt"], totals["jumps"]], self.starts)
         yield "debut", self.starts == 0
         yield "starts", np.log1p(self.starts)
         yield "wins", np.log1p(totals["wins"])
@@ -211,7 +211,7 @@ class _Reading:
         yield "jockey_choice", np.where(np.isnan(jockey), 0, last_rides - (jockey == last_jockey))
         for name, record in self.form.records.items():
             yield f"{name}_extra", record["extra"]
-            if name not in RECORDS or name.startswith(("jockey", "trainer", "pair")):
+            if name.startswith(("jockey", "trainer", "pair", "[")):
                 yield f"{name}_score", record["score"]
             if name.startswith(("jockey", "trainer")):
                 yield f"{name}_runs", np.log1p(record["runs"])
@@ -262,6 +262,3 @@ class _Reading:
 
     def _means(self, names: Sequence[str], weights: Floats) -> Named:
         return dict(zip(names, _mean(np.stack([self.past[name] for name in names]), weights), strict=True))
-
-
-_SURFACES = ("turf", "dirt", "jumps")

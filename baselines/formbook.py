@@ -27,12 +27,19 @@ RECORDS = {
     "trainer_surface": Record(("trainer_id", "surface"), 1000, 80),
     "jockey_venue": Record(("jockey_id", "venue")),
     "trainer_venue": Record(("trainer_id", "venue")),
+    "jockey_stage": Record(("jockey_id", "(stage)"), 1000, 60),
     "trainer_stage": Record(("trainer_id", "(stage)"), 1500, 30),
     "trainer_layoff": Record(("trainer_id", "(layoff)"), 1500, 60),
     "trainer_age": Record(("trainer_id", "age_class"), 1000, 60),
     "draw_course": Record(("draw", "venue", "surface", "distance"), 2000, 200),
     "draw_lately": Record(("(side)", "venue", "surface"), 8),
     "draw_rail": Record(("(side)", "surface", "course_variant", "turf_inner"), 2000, 200),
+    "age_class": Record(("(age)", "age_class", "condition"), 2000, 200),
+    # Seasons have no dates here, but a short memory follows them: mares do better in summer, and the young catch up.
+    "age_lately": Record(("(age)", "age_class"), 45, 200),
+    "sex_lately": Record(("sex", "surface"), 45, 200),
+    "class_move": Record(("(last level)", "(last finish)", "condition"), 2000, 200),
+    "venue_move": Record(("(last venue)", "venue", "surface"), 2000, 200),
     "sex_trip": Record(("sex", "surface", "(trip)"), 2000),
 }
 TALLIED = ("runs", "score", "net", "extra", "mounts")
@@ -133,13 +140,8 @@ class Formbook:
         now |= {own(each): card[each.key] for each in self.fields if each.gate == "card"}
         for field, par in self._workout_pars.items():
             now[own(field)] = par.compare(card.__getitem__, card.index, card[field.key])
-        keys: dict[str, NDArray] = {
-            "(trip)": np.digitize(card["distance"], [1350, 1650, 1950, 2250]),
-            "(stage)": np.digitize(totals["starts"], [1, 2, 5, 15]),
-            "(layoff)": np.digitize(now["gap"], [18, 45, 100, np.inf]),
-            "(side)": np.digitize(now["gate"], [0.3, 0.7]),
-            **{each.key: past[own(each)][0] for each in self._kept if each.group == "start"},
-        }
+        keys = _bands(card, now, past, totals)
+        keys |= {each.key: past[own(each)][0] for each in self._kept if each.group == "start"}
         places = self._tallies.places(lambda name: keys[name] if name in keys else card[name])
         tables = zip(self._records, self._tallies.read(places, card.index), strict=True)
         records = {name: dict(zip(TALLIED, table, strict=True)) for name, table in tables}
@@ -215,6 +217,20 @@ class Formbook:
 
     def _released(self, day: Day, gate: str) -> Named:
         return {own(each): day[each.key] for each in self._kept if each.gate == gate}
+
+
+def _bands(card: Day, now: Named, past: Named, totals: Named) -> dict[str, NDArray]:
+    """What records are kept by, besides fields. Unknown falls above the last bound."""
+    return {
+        "(trip)": np.digitize(card["distance"], [1350, 1650, 1950, 2250]),
+        "(stage)": np.digitize(totals["starts"], [1, 2, 5, 15]),
+        "(layoff)": np.digitize(now["gap"], [18, 45, 100, np.inf]),
+        "(side)": np.digitize(now["gate"], [0.3, 0.7]),
+        "(age)": card["age_days"] // 180,
+        "(last level)": past["level"][0],
+        "(last finish)": np.digitize(past["log_finish"][0], np.log([1.5, 3.5, 5.5, 9.5, np.inf])),
+        "(last venue)": past["venue"][0],
+    }
 
 
 def _records_by(field: Field) -> Iterator[tuple[str, Record]]:
