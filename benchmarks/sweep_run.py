@@ -114,7 +114,11 @@ class _Run:
                 for policy, own in self._players:
                     seen = {name: values.copy() for name, values in observation.items()}
                     told = copy.deepcopy(first) if info is None else _info_of(own[0], info)
-                    actions[own] = bare.workflow.checked(getattr(policy, "act", policy)(seen, told), actions.shape[1:])
+                    try:
+                        action = getattr(policy, "act", policy)(seen, told)
+                        actions[own] = bare.workflow.checked(action, actions.shape[1:])
+                    except InputError as error:
+                        raise InputError(f"with {self._arguments[own[0]]}: {error}") from error
                 info, observation = envs.step(actions)[-1], lead.step(np.zeros(actions.shape[1:]))[0]
                 days.append({name: info[name] for name in (*_MEANS, *_SUMS) if name in info})
                 advance(envs.num_envs)

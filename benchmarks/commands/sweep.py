@@ -44,7 +44,8 @@ def sweep(
     from jockey_env.benchmarks.sweep import sweep as run_sweep
     from jockey_env.sources.locate import locate
 
-    named = {"ridge": ridge, "temperature": temperature, "training_races": training_races, "kelly_cap": kelly_cap}
+    # What is dearest to change comes first, and so changes least often.
+    named = {"training_races": training_races, "ridge": ridge, "temperature": temperature, "kelly_cap": kelly_cap}
     grid, archive = sweep_text.grid_of(policy or [], named, other or []), locate(data)
     if out:
         sweep_text.make_folder(out)

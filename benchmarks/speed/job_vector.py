@@ -7,8 +7,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from jockey_env import env_id, wrappers
+from jockey_env import env_id, run_episode, sweep, wrappers
+from jockey_env.archive.clock import date_of
 from jockey_env.benchmarks.speed.timing import Race, best_of
+from jockey_env.sources.locate import locate
 from jockey_env.wrappers import vector
 
 DAYS = 10
@@ -21,6 +23,7 @@ def measure(scratch: Path) -> Iterator[Race]:
     yield _race("Forecast, one window, bets and ledger", 256, wrapped=WRAPPERS, target=30)
     yield _race("Forecast, own windows", 256, start=("2023-01-01", "2023-12-31"))
     yield _race("Forecast, one window", 8)
+    yield _sweep(64)
 
 
 def _race(
@@ -50,3 +53,21 @@ def _race(
     fresh = [native() for _ in range(5)]
     ours, theirs = best_of(lambda: episode(fresh.pop()), len(fresh)), best_of(lambda: episode(peer), 3)
     return Race(f"a step of {count} envs: {job}", "SyncVectorEnv", ours / DAYS, theirs / DAYS, target)
+
+
+def _sweep(count: int) -> Race:
+    def by_number(power: float) -> Any:
+        return lambda observation, info: (1 + observation["runners"].cumsum(axis=-1)) ** power
+
+    def one_by_one() -> list[float]:
+        envs = [gym.make(env_id("forecast"), start=start, disable_env_checker=True) for start in starts]
+        return [run_episode(env, by_number(power), 0).summary()["log_gain"] for env in envs for power in powers]
+
+    def swept() -> Any:
+        return sweep(by_number, {"power": powers}, periods[0], periods[1])
+
+    powers, race_days = np.linspace(-1, 1, count), locate(None).race_days
+    periods = [(date_of(race_days[first]), date_of(race_days[first + DAYS - 1])) for first in (-2 * DAYS, -DAYS)]
+    starts = [start for start, _ in periods]
+    np.testing.assert_allclose(swept()["log_gain"], one_by_one(), atol=1e-12)
+    return Race(f"a sweep of {count} settings", "run_episode for each", best_of(swept, 3), best_of(one_by_one, 2))

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.envs.spaces import Source
 from jockey_env.errors import InputError
-from jockey_env.protocol.forecast import Forecast, from_scores, from_weights
+from jockey_env.protocol.forecast import Forecast, from_scores, from_weights, may_need_lots
 from jockey_env.protocol.program import STRATEGY
 from jockey_env.protocol.raceday import Forecaster, RaceDay
 from jockey_env.protocol.runner import Entry
@@ -65,7 +65,9 @@ class ArrayWorkflow:
     def seal(self, trajectory: Trajectory, action: Any) -> dict[str, Any]:
         view = trajectory.view
         values = self.checked(action, view.shape)
-        trajectory.seal("A", self.forecast(values, view.slots(view.today)[1], trajectory.lots()))
+        _, runners = view.slots(view.today)
+        lots = trajectory.lots() if may_need_lots(values, runners) else values
+        trajectory.seal("A", self.forecast(values, runners, lots))
         return {}
 
 

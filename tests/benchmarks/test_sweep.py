@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from jockey_env import InputError, Policy, env_id, run_episode, sweep
+from jockey_env.baselines import Reference
 from jockey_env.benchmarks import sweep_plot, sweep_run
 from jockey_env.wrappers import KellySettlement
 from tests.toy import toy_table, write
@@ -145,7 +146,7 @@ def test_what_an_archive_cannot_settle_is_missing(tmp_path):
         ({"grid": {"kelly_cap": ["1%"]}}, "must be a number"),
         ({"grid": dict.fromkeys("abcdefghij", range(10))}, "more than"),
         ({"make_policy": lambda power: None}, "must return a policy"),
-        ({"make_policy": lambda power: lambda observation, info: np.ones(3)}, "shape"),
+        ({"make_policy": lambda power: lambda observation, info: np.ones(3)}, "with .*power.*shape"),
         ({"make_policy": lambda power: (Ranker if power > 1 else Prize)()}, "forecast and ranking"),
         ({"by": "luck"}, "by must be"),
         ({"days": 3}, "sets days itself"),
@@ -191,6 +192,16 @@ def test_the_command_marks_its_choice_and_writes_a_table_and_a_plot(toy, cli, tm
     assert status == 0 and (tmp_path / "sweep.png").is_file()
     assert all(f"{gain:.4f}" in chosen for gain in table.query("power == 1")["log_gain"])
     assert set(table["note"]) == {"'=1+1"}
+
+
+def test_the_command_alone_studies_each_feature_set_at_each_training_size(toy, cli):
+    status, out, _ = cli("sweep", "--data", toy, "--tune", *TUNE, "--test", *TEST, "--json")
+    table = pd.DataFrame(json.loads(out)).set_index(["period", "policy", "training_races"])
+    assert status == 0 and len(table) == 2 * 3 * 6
+    for name in ("F18", "FAGENT", "FV5"):
+        env = gym.make(env_id("forecast"), data=toy, **WINDOWS["test"])
+        alone = run_episode(env, Reference(name, training_races=87), seed=0).summary()
+        assert table.loc[("test", name, 87), "log_gain"] == pytest.approx(alone["log_gain"], abs=1e-9)
 
 
 @pytest.mark.parametrize(
