@@ -28,7 +28,9 @@ def test_a_pages_first_example_runs_and_says_that_it_is_simulated(page, capsys):
 
 def test_the_documented_program_delivers():
     policy = Strategy({"strategy.py": python_blocks("docs/policies.md")[1]})
-    assert run_episode(gym.make("JockeyBench-Program-v0", days=1), policy).summary()["delivered"] == 1
+    delivery = run_episode(gym.make("JockeyBench-Program-v0", days=1), policy).races["delivery"]
+    # Newcomers have all earned nothing, which makes their races flat.
+    assert set(delivery) == {"predictor", "silent_uniform"}
 
 
 @pytest.mark.parametrize(("example", "least"), [("custom_policy.py", 0.15), ("revising_policy.py", 0.01)])

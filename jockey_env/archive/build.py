@@ -70,7 +70,7 @@ class Builder:
                 column = column[self._entries.first]
             if (np.abs(column) > np.finfo(np.float32).max).any():
                 raise InputError(f"{field.key} holds a value that is infinite or beyond 3e38")
-            if not np.isnan(column).all():
+            if field.key in ("finish", "abnormal") or not np.isnan(column).all():
                 narrow = column.astype(np.float32)
                 columns[field.key] = narrow if np.array_equal(narrow, column, equal_nan=True) else column
         return list(columns), np.column_stack([*columns.values()]) if columns else np.empty((len(column), 0))

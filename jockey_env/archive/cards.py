@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jockey_env.archive.catalogue import IDENTITIES, Catalogue, Field, Group
+from jockey_env.archive.catalogue import Catalogue, Field, Group
 from jockey_env.archive.pseudonyms import BITS, CARD_BITS
 from jockey_env.arrays import Floats, Ints
 from jockey_env.errors import InputError
@@ -36,7 +36,7 @@ class Columns:
         )
         if not self.names:
             raise InputError("fields and starts leave no column to observe")
-        self._plans: dict[tuple[Group, bytes], tuple[Ints, Ints, Ints]] = {}
+        self._plans: dict[tuple[Group, bytes], tuple[Ints | slice, Ints | slice, Ints]] = {}
 
     def matrix(self, view: "View", rows: Ints) -> Floats:
         """A float32 line for each row, as it stood at its own card gate, NaN where unknown."""
@@ -46,7 +46,7 @@ class Columns:
             self._fill(values, view, group, view.stored(group, races if group == "race" else rows))
         if self.starts:
             past, exists = view.earlier_starts(rows, self.starts)
-            asking = np.repeat(races, exists.sum(axis=1))
+            asking = races[exists.nonzero()[0]]
             shown = np.full((len(past), len(self._start) + 1), np.nan, np.float32)
             self._fill(shown, view, "start", view.stored("start", past, view.reviewed_at_card(asking)))
             shown[:, -1] = view.day_index(asking) - view.day_index(view.race_of(past))
@@ -57,18 +57,15 @@ class Columns:
         """The cards of the view's coming races."""
         rows, runners = view.slots(view.today)
         values = self.matrix(view, rows)
-        unknown = np.isnan(values)
-        values[unknown] = 0
-        observation: Observation = {
-            "cards": np.zeros((*view.shape, len(self.names)), np.float32),
-            "ids": np.zeros((*view.shape, len(IDENTITIES)), np.int64),
-            "known": np.zeros((*view.shape, len(self.names)), bool),
-            "runners": runners,
-        }
-        observation["cards"][runners] = values
-        observation["ids"][runners] = view.ids(rows)
-        observation["known"][runners] = ~unknown
-        return observation
+        known = values == values
+        # Clearing a NaN's bits makes it 0, in a fraction of the time of a masked assignment.
+        bits = values.view(np.int32)
+        bits *= known
+        observation: Observation = {}
+        for name, lines in (("cards", values), ("ids", view.ids(rows)), ("known", known)):
+            observation[name] = np.zeros((*view.shape, lines.shape[1]), lines.dtype)
+            observation[name][runners] = lines
+        return observation | {"runners": runners}
 
     def _fill(self, values: Floats, view: "View", group: Group, stored: Floats) -> None:
         source, target, identities = self._plan(group, view.held(group))
@@ -77,15 +74,22 @@ class Columns:
             stored[:, identities] = np.where(pseudonyms, pseudonyms >> (BITS - CARD_BITS), np.nan)
         values[:, target] = stored[:, source]
 
-    def _plan(self, group: Group, held: Ints) -> tuple[Ints, Ints, Ints]:
+    def _plan(self, group: Group, held: Ints) -> tuple[Ints | slice, Ints | slice, Ints]:
         """Which stored columns are shown, where, and which of them are identities."""
         key = (group, held.tobytes())
         if key not in self._plans:
             shown = self._start if group == "start" else self._card
             stored: list[Field] = [self._catalogue.groups[group][place] for place in held]
             self._plans[key] = (
-                np.flatnonzero([each in shown for each in stored]),
-                np.array([shown.index(each) for each in stored if each in shown], np.intp),
+                _quickest([place for place, each in enumerate(stored) if each in shown]),
+                _quickest([shown.index(each) for each in stored if each in shown]),
                 np.flatnonzero([each.kind == "identity" for each in stored]),
             )
         return self._plans[key]
+
+
+def _quickest(places: list[int]) -> Ints | slice:
+    """Rising places, as a slice if they have no gap."""
+    if places and places[-1] - places[0] == len(places) - 1:
+        return slice(places[0], places[-1] + 1)
+    return np.array(places, np.intp)

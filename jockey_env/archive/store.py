@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jockey_env.archive import codes
-from jockey_env.archive.catalogue import GROUPS, Catalogue
+from jockey_env.archive.catalogue import GROUPS, Catalogue, Group
+from jockey_env.archive.cells import Speller
 from jockey_env.archive.manifest import MANIFEST, Manifest, checksum, damaged
 from jockey_env.arrays import Bools, Floats, Ints
 
@@ -64,6 +65,9 @@ class Archive:
             for group, members in self.catalogue.groups.items()
         }
         """For each group, which of its fields the stored columns are."""
+        gates = [self.catalogue.groups["start"][place].gate for place in self.held["start"]]
+        self.review_columns = np.flatnonzero([gate == "review" for gate in gates])
+        self._spellers: dict[Group, Speller] = {}
 
         self.days, first = np.unique(self.index.race_day, return_index=True)
         """Every day with a race, scheduled or not."""
@@ -85,6 +89,11 @@ class Archive:
         source = self.manifest.source
         return f"{source.name}{' (simulated data)' * source.simulated}, {self.manifest.standard_fields} of 97 fields"
 
+    def speller(self, group: Group) -> Speller:
+        if group not in self._spellers:
+            self._spellers[group] = Speller(self.catalogue.groups[group], self.held[group], self.index.identities)
+        return self._spellers[group]
+
     def races_on(self, day: int) -> Ints:
         """The scheduled races of a race day, by post time."""
         place = self.days.searchsorted(day)
@@ -92,10 +101,10 @@ class Archive:
 
     def slots(self, races: Ints) -> tuple[Ints, Bools]:
         """The rows of at most R races, and the (R, N) mask of the slots that they fill."""
-        first, end = self.index.race_rows[races], self.index.race_rows[races + 1]
+        rows = self.index.race_rows[races, None] + np.arange(self.shape[1])
         filled = np.zeros(self.shape, bool)
-        filled[: len(races)] = np.arange(self.shape[1]) < (end - first)[:, None]
-        return rows_between(first, end), filled
+        np.less(rows, self.index.race_rows[races + 1, None], out=filled[: len(races)])
+        return rows[filled[: len(races)]], filled
 
     def _verify(self) -> None:
         files = [self.path / name for name in self.manifest.checksums]

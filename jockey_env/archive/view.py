@@ -9,7 +9,8 @@ import numpy as np
 from jockey_env.archive import tables
 from jockey_env.archive.cards import Columns
 from jockey_env.archive.catalogue import Catalogue, Group
-from jockey_env.archive.pseudonyms import spell
+from jockey_env.archive.cells import Missing, Values
+from jockey_env.archive.pseudonyms import spell_all
 from jockey_env.archive.store import Archive, rows_between, started
 from jockey_env.arrays import Bools, Floats, Ints
 
@@ -98,7 +99,7 @@ class View:
         return self._index.race_id[: self.races_published][races]
 
     def race_ids(self, races: Any) -> list[str]:
-        return [spell("race", each) or "" for each in self.race_pseudonyms(races).tolist()]
+        return spell_all("race", self.race_pseudonyms(races))
 
     def day_index(self, races: Any) -> Ints:
         return self._race_days()[races] - self._origin
@@ -150,12 +151,10 @@ class View:
         end = self.races_published if group == "race" else self._published.stop
         values = self._archive.values[group][:end].take(places, axis=0)
         if group == "start":
-            race = self.race_of(places)
             reviewed = self.races_reviewed if reviewed is None else np.minimum(reviewed, self.races_reviewed)
-            if (early := np.flatnonzero(race >= reviewed)).size:
-                fields = self.catalogue.groups["start"]
-                values[np.ix_(early, [fields[place].gate == "review" for place in self.held("start")])] = np.nan
-                values[race >= self.races_run] = np.nan
+            if (early := (places >= self._race_rows[reviewed]).nonzero()[0]).size:
+                values[early[:, None], self._archive.review_columns] = np.nan
+                values[places >= self._race_rows[self.races_run]] = np.nan
         return values
 
     def facts(self, group: Group, places: Ints) -> Floats:
@@ -163,6 +162,11 @@ class View:
         values = np.full((len(places), len(self.catalogue.groups[group])), np.nan)
         values[:, self.held(group)] = self.stored(group, places)
         return values
+
+    def spelled(self, group: Group, places: Ints) -> tuple[list[Values], list[Missing]]:
+        """The same as replies show them, and why each null is null."""
+        reviewed = places < self._race_rows[self.races_reviewed] if group == "start" else True
+        return self._archive.speller(group).spell(self.stored(group, places), reviewed)
 
     def fact(self, key: str, places: Ints) -> Floats:
         """One field."""
@@ -193,10 +197,12 @@ class View:
 
     def outcome(self, races: Ints) -> Outcome:
         rows, filled = self.slots(races)
-        finish, abnormal = self.stored("start", rows)[:, :2].T
+        # `finish` and `abnormal` are the first two columns of every archive.
+        finish, abnormal = self._archive.values["start"][: self._race_rows[self.races_run], :2][rows].T
         outcome = Outcome(np.zeros(self.shape, np.int64), np.zeros(self.shape, bool))
-        outcome.finish[filled] = np.where(finish > 0, finish, 0)
-        outcome.starters[filled] = started(abnormal) & self.decided(self.race_of(rows))
+        outcome.finish[filled] = np.fmax(finish, 0)
+        outcome.starters[filled] = started(abnormal)
+        outcome.starters[: len(races)] &= self.decided(races)[:, None]
         return outcome
 
     def _race_days(self) -> Ints:

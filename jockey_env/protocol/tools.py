@@ -12,7 +12,6 @@ from jockey_env.archive.store import started
 from jockey_env.archive.view import View
 from jockey_env.arrays import Ints
 from jockey_env.protocol import arguments
-from jockey_env.protocol.cells import spelled
 from jockey_env.protocol.paging import Refusal, page, page_of_career, published
 
 Reply = dict[str, Any]
@@ -78,7 +77,7 @@ def statistics(view: View, request: arguments.Statistics) -> Priced:
     by_runner = view.catalogue[request.group_by].group == "runner"
     cells = 2 * len(rows) if by_runner else len(rows) + len(races)
     rows = rows[started(view.fact("abnormal", rows))]
-    facts, _ = spelled(view, "runner", rows) if by_runner else spelled(view, "race", view.race_of(rows))
+    facts, _ = view.spelled("runner", rows) if by_runner else view.spelled("race", view.race_of(rows))
     groups: dict[Any, Reply] = {}
     for each, finish in zip(facts, view.fact("finish", rows).tolist(), strict=True):
         value = each[request.group_by]
@@ -126,18 +125,18 @@ def _heading(view: View, race: int) -> Reply:
 
 
 def _records(view: View, group: Group, rows: Ints) -> list[Reply]:
-    lines = zip(runner_numbers(view, rows), *spelled(view, group, rows), strict=True)
+    lines = zip(runner_numbers(view, rows), *view.spelled(group, rows), strict=True)
     return [{"number": number, "values": values, "missing": missing} for number, values, missing in lines]
 
 
 def _card(view: View, race: int, rows: Ints) -> Priced:
-    (facts,), (missing,) = spelled(view, "race", np.array([race]))
+    (facts,), (missing,) = view.spelled("race", np.array([race]))
     lines = zip(
         runner_numbers(view, rows),
         view.ids(rows).tolist(),
         view.announced_cancelled(rows).tolist(),
-        *spelled(view, "runner", rows),
-        *spelled(view, "workout", rows),
+        *view.spelled("runner", rows),
+        *view.spelled("workout", rows),
         strict=True,
     )
     runners = [
@@ -161,7 +160,7 @@ def _form(view: View, race: int, rows: Ints, k: int) -> Priced:
     view = view.at_card_of(race)
     past, exists = view.earlier_starts(rows, k)
     races = view.race_of(past)
-    lines = zip(view.race_ids(races), view.day_index(races).tolist(), *spelled(view, "start", past), strict=True)
+    lines = zip(view.race_ids(races), view.day_index(races).tolist(), *view.spelled("start", past), strict=True)
     starts = (
         {"race_id": race_id, "day_index": day, "values": values, "missing": missing}
         for race_id, day, values, missing in lines
@@ -187,7 +186,7 @@ def _example(view: View, race: int, rows: Ints, include_form: int) -> Priced:
     its_card, cells = _card(view, race, rows)
     example: Reply = {"card": its_card, "labels": None}
     if view.has_result(race):
-        example["labels"] = dict(zip(runner_numbers(view, rows), spelled(view, "start", rows)[0], strict=True))
+        example["labels"] = dict(zip(runner_numbers(view, rows), view.spelled("start", rows)[0], strict=True))
         cells += len(rows) * _width(view, "start")
     if include_form:
         example["form"], form_cells = _form(view, race, rows, include_form)

@@ -62,8 +62,8 @@ def test_a_thousand_environments_leak_nothing(toy, one_sandbox):
 def test_the_misbehaving_programs_fail_for_an_ordinary_user_too():
     if os.geteuid() != 0:
         pytest.skip("the quick tests have just run as an ordinary user")
-    if not (shutil.which("unshare") and shutil.which("setpriv")):
-        pytest.skip("needs util-linux")
+    if not shutil.which("setpriv") or subprocess.run(["unshare", "--mount", "true"]).returncode:
+        pytest.skip("needs util-linux and a mount namespace")
     # Python or the checkout may lie in root's home. In a mount namespace of its own, the user is let in to just those.
     needed = {Path(sys.base_prefix).resolve(), Path(sys.prefix).resolve(), ROOT.resolve()}
     closed = sorted({each for path in needed for each in (path, *path.parents) if not each.stat().st_mode & 1})

@@ -130,7 +130,7 @@ def test_horse_history_is_one_horses_earlier_starts(toy):
     _, desk, race = opened(toy)
     horse = TABLE.query("race_id == 'race-10-0' and number == 2")["horse_id"].item()
     examples = list(pages(desk, "horse_history", "examples", race_id=race, number=2, order="oldest"))
-    career = TABLE.query("horse_id == @horse and date < @START")
+    career = TABLE[(TABLE.horse_id == horse) & (TABLE.date < START)]
     assert [list(example["labels"]) for example in examples] == [[f"{number:02d}"] for number in career["number"]]
     assert len({example["card"]["runners"][0]["horse_id"] for example in examples}) == 1
 
@@ -182,7 +182,13 @@ def test_a_large_field_has_a_larger_allowance(toy):
 
 def test_compute_pays_for_its_reads_and_keeps_its_files(toy):
     _, desk, _ = opened(toy, "program")
-    code = "page = sdk.call('results', limit=1)\nfile = open('n.txt', 'w'); file.write('7'); print('hi'); result = len(page)"
+    code = """
+page = sdk.call("results", limit=1)
+file = open("n.txt", "w")
+file.write("7")
+print("hi")
+result = len(page)
+"""
     reply = desk.call("compute", code=code)
     assert (reply["result"], reply["output"], reply["_cost"]["calls"]) == (4, "hi\n", 1)
     assert reply["_budget"] == {"calls": 999, "cells": 400_000 - reply["_cost"]["cells"]}
@@ -221,12 +227,23 @@ def test_nothing_is_sold_after_the_last_day(toy):
 
 
 ANYTHING = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.integers(-3, 9) | st.floats() | st.text(st.characters(), max_size=20)
-    | st.sampled_from(["oldest", "support", "draw", "01", "r_", "r_-1", "\ud800", "r_ffffffffffffffff", b"x", object()]),
-    lambda inner: st.lists(inner, max_size=3)
-    | st.dictionaries(st.sampled_from(["day_min", "day_max", "distance_min", "venue", "condition", "\ud800"]), inner),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.integers(-3, 9)
+    | st.floats()
+    | st.text(st.characters(), max_size=20)
+    | st.sampled_from(
+        ["oldest", "support", "draw", "01", "r_", "r_-1", "\ud800", "r_ffffffffffffffff", b"x", object()]
+    ),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from(["day_min", "day_max", "distance_min", "venue", "condition", "\ud800"]), inner
+        )
+    ),
     max_leaves=4,
-)  # fmt: skip
+)
 
 
 @pytest.fixture(scope="module")

@@ -44,7 +44,14 @@ def outside(tmp_path_factory, toy):
                 with pytest.raises(BlockingIOError):
                     receive()
             state = (folder / "secret").stat()
-            return os.listdir(folder), state.st_size, state.st_mode, state.st_mtime_ns, state.st_nlink, bystander.poll()
+            return (
+                list(folder.iterdir()),
+                state.st_size,
+                state.st_mode,
+                state.st_mtime_ns,
+                state.st_nlink,
+                bystander.poll(),
+            )
 
         yield SimpleNamespace(names=names, state=untouched)
     bystander.communicate(b"\n")
