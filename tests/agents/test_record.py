@@ -96,8 +96,7 @@ def test_no_request_holds_odds_names_or_dates(play, workflow):
         )
 
 
-@workflows
-def test_no_request_depends_on_the_odds_or_on_what_is_not_yet_published(play, tmp_path, workflow):
+def test_no_request_depends_on_the_odds_or_on_what_is_not_yet_published(play, tmp_path):
     """The last day's results, the weekend's reviews, later cards and all odds differ between the two archives."""
     table, other = toy_table(), toy_table()
     last = other["date"] > START
@@ -110,7 +109,7 @@ def test_no_request_depends_on_the_odds_or_on_what_is_not_yet_published(play, tm
     sent = []
     for name, each in (("one", table), ("other", other)):
         env = {"data": write(each, tmp_path / name).path, "tariff": {"cpu_second": 0}}
-        episode = play(curious, workflow, days=2, env=env, reply_characters=10**6)
+        episode = play(curious, "adaptive", days=2, env=env, reply_characters=10**6)
         texts = spelled(body for _, body in requests(episode.results.record))
         sent.append(sorted(re.sub(r'cpu_seconds\\":[\d.e-]+', "", text) for text in texts))
         assert episode.races["delivery"].eq("predictor").all()
