@@ -80,6 +80,14 @@ class Accounts:
         self._catch_up()
         return self._digests[arm]
 
+    def continued(self, record: Record) -> "Accounts":
+        """For a copy of the record, without counting its events again."""
+        self._catch_up()
+        accounts = Accounts(record, self._tariff)
+        accounts._counted, accounts._usage = self._counted, self._usage.copy()
+        accounts._digests.update({arm: set(digests) for arm, digests in self._digests.items()})
+        return accounts
+
     def _of(self, *key: object) -> Usage:
         self._catch_up()
         return self._usage.get(key, NOTHING)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,10 @@ def _probabilities(probabilities: object, numbers: Sequence[str], tolerance: flo
     if not isinstance(probabilities, Mapping) or not _names_each_once(list(probabilities), numbers):
         raise BadForecast(f"`probabilities` must be a dict with exactly the keys {list(numbers)}")
     values: list[Any] = [probabilities[number] for number in numbers]
-    if not all(isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1 for value in values):
+    if not all(
+        isinstance(value, int | float | np.floating | np.integer) and not isinstance(value, bool) and 0 <= value <= 1
+        for value in values
+    ):
         raise BadForecast("each probability must be a number from 0 to 1, and not NaN")
     if abs(sum(values) - 1) > tolerance + 1e-9:
         raise BadForecast(f"the probabilities sum to {sum(values):.4f}, not to 1 within {tolerance:g}")

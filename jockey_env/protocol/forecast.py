@@ -78,4 +78,6 @@ def _flat(values: Floats, runners: Bools) -> Bools:
 
 
 def _delivery(flat: Bools, runners: Bools) -> Ints:
-    return (np.where(flat[..., 0], Delivery.silent_uniform, Delivery.predictor) * runners[..., 0]).astype(np.int8)
+    return (np.where(flat[..., 0], Delivery.silent_uniform.value, Delivery.predictor.value) * runners[..., 0]).astype(
+        np.int8
+    )

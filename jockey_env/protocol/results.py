@@ -63,7 +63,7 @@ class Results:
         """For a copy of the record, without scoring its days again."""
         results = Results(self.archive, record, self.tariff)
         results._days = {arm: list(self.days(arm)) for arm in self._days}
-        results._revenue = dict(self._revenue)
+        results._revenue, results.accounts = dict(self._revenue), self.accounts.continued(record)
         return results
 
     def _scored(self, sealed: Sealed) -> Day:

@@ -28,13 +28,14 @@ class Scores:
 def score(forecast: Forecast, outcome: Outcome, tariff: Tariff) -> Scores:
     starters, winners = outcome.starters, outcome.starters & (outcome.finish == 1)
     n = starters.sum(axis=-1)
+    divisor = np.maximum(n, 1)
     on_a_winner = total(forecast.probabilities, winners) / np.maximum(winners.sum(axis=-1), 1)
     gain = log_gain(on_a_winner, total(forecast.probabilities, starters), n, tariff.smoothing)
     placed = finish_of_best_ranked(forecast.ranking, outcome, 3)
     hit = (placed[0] == 1).astype(float)
-    top3 = ((placed >= 1) & (placed <= 3)).sum(axis=0) / np.clip(n, 1, 3)
-    earns_hit = (forecast.delivery == Delivery.predictor) & (n > 0)
-    revenue = tariff.log_gain * gain + tariff.hit * np.where(earns_hit, hit - 1 / np.maximum(n, 1), 0)
+    top3 = ((placed >= 1) & (placed <= 3)).sum(axis=0) / np.minimum(divisor, 3)
+    earns_hit = (forecast.delivery == Delivery.predictor.value) & (n > 0)
+    revenue = tariff.log_gain * gain + tariff.hit * np.where(earns_hit, hit - 1 / divisor, 0)
     return Scores(np.broadcast_to(n > 0, gain.shape), gain, hit, top3, revenue)
 
 
