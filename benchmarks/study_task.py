@@ -60,7 +60,7 @@ class Task:
         # Again, since a library may have drawn as it was imported, which happens only once in a process.
         _seed_globally(plan.seed + 2**31)
         if self.recipe.definition() != self.definition:
-            raise InputError(f"the code of {plan.policy} has changed since the study began: undo the change")
+            raise InputError(f"{plan.policy} is not what it was when the study began: undo the change to its code")
         if on_progress and plan.model:
             policy.on_progress = on_progress
         settings = {"start": plan.start, "days": plan.days, "tariff": self.tariff, "limits": self.limits}

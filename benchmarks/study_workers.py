@@ -72,7 +72,7 @@ def on_cluster(tasks: Sequence[Task], client: Any) -> Endings:
     from distributed import as_completed
 
     running = dict(zip(client.map(_work_on_dask, tasks, pure=False), tasks, strict=True))
-    for future in as_completed(running):
+    for future in as_completed(running, loop=client.loop):
         yield running.pop(future), _ending(future)
 
 
