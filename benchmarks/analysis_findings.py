@@ -191,7 +191,8 @@ def _read(folder: Folder, trial: Trial, tell: Callable[[Episode], str] | None) -
         days = len(episode.results.days())
     except InputError as error:
         return Reading("damaged", str(error)) if finished else Reading(trial.state, trial.cause)
-    totals = {"days_run": days, **spend_of(episode.results.record.exchanges())}
+    # An outside scaffold's model calls pass us by, so its spend is unknown rather than nothing.
+    totals = {"days_run": days, **({} if trial.outside else spend_of(episode.results.record.exchanges()))}
     reading = Reading(trial.state, trial.cause, totals, story=tell(episode) if tell else "")
     if not finished:
         return reading

@@ -124,7 +124,7 @@ def _race_columns(day: Day, market: Market, archive: Archive) -> dict[str, Any]:
     unknown = np.zeros(starters.shape)
     odds = market.odds(day.calendar_day) if market.settles("kelly") else unknown
     has_final = "final_odds" in archive.manifest.withheld
-    columns = {
+    columns: dict[str, Any] = {
         "has_probabilities": day.forecast.probabilities.any(axis=-1),
         "brier": _brier(day.forecast.probabilities, day),
         "uniform_brier": _brier(unknown, day),

@@ -60,7 +60,8 @@ def added_to_market(days: Sequence[Day], market: Market, tariff: Tariff) -> Floa
     X = np.concatenate([each[rows] for each, rows in zip(features, usable, strict=True)])
     won = np.concatenate([day.outcome.finish[rows] == 1 for day, rows in zip(days, usable, strict=True)])
     groups = np.concatenate([place * len(rows) + rows.nonzero()[0] for place, rows in enumerate(usable)])
-    both, alone, fitted_on, earlier, gains = np.array([1.0, 0.0]), np.ones(1), 0, 0, []
+    both: Floats = np.array([1.0, 0.0])
+    alone, fitted_on, earlier, gains = both[:1], 0, 0, []
     for day, today, rows in zip(days, features, usable, strict=True):
         if earlier > REFIT_GROWTH * fitted_on:
             past, fitted_on = (won[:earlier], groups[:earlier]), earlier

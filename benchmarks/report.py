@@ -75,11 +75,13 @@ def _page(study: Findings, frames: Mapping[str, pd.DataFrame]) -> str:
 
 
 def _narrower(board: pd.DataFrame) -> pd.DataFrame:
-    """Access and tariff head the groups of rows, and the count of trajectories goes last."""
+    """Access and tariff head the groups of rows, and what they are ordered by comes first, for a narrow screen."""
     if board.empty:
         return board
     counts = board["finished"].astype(str) + " of " + board["planned"].astype(str)
-    return board.drop(columns=["access", "tariff", "finished", "planned"]).assign(finished=counts)
+    first = ["configuration", "net", "net_rank"]
+    others = board.columns.drop([*first, "access", "tariff", "finished", "planned"])
+    return board[[*first, *others]].assign(finished=counts)
 
 
 def _groups(board: pd.DataFrame) -> dict[int, str]:

@@ -5,10 +5,12 @@ import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -19,14 +21,20 @@ from jockey_env.benchmarks.analysis import Findings
 from jockey_env.benchmarks.analysis_findings import OUTSIDE, sums
 
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b88400", "#2a9fd6", "#6a3d9a", "#222222")
-GREY = "#9aa1a9"
-_STYLE = {
+GREY = "#858d97"
+_STYLE: dict[Any, Any] = {
     **{"svg.fonttype": "none", "svg.hashsalt": "jockeybench", "text.parse_math": False, "font.size": 10},
     **{"axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": "#6b7280", "axes.axisbelow": True},
     **{"axes.grid": True, "grid.color": "#eceef1", "legend.frameon": False, "legend.fontsize": 9},
     "font.sans-serif": ["DejaVu Sans"],
 }
+_PATHS = "Mean of the repeats and windows. Numbers and colours are the leaderboard's; hover over a line for its name."
+_FOREST = "95% intervals, uncorrected. Thick: clustered by race day. Thin: also counting the spread between repeats."
+_FEES = "Hollow marks pay no tariff: they are unpriced, or read withheld data. Hover over a mark for its name."
+_CALIBRATION = "All configurations pooled, with a mark's area by its picks. Below the diagonal is overconfident."
+_DOLLARS = "Arm A only. Dollars are never part of net."
 Tables = Mapping[str, pd.DataFrame]
+Draw = Callable[[Axes, pd.DataFrame], None]
 
 
 @dataclass(frozen=True)
@@ -56,50 +64,38 @@ def keys_of(board: pd.DataFrame) -> dict[str, Key]:
 def pictures(study: Findings, tables: Tables, keys: Mapping[str, Key]) -> list[Picture]:
     if not keys:
         return []
-    flat, kelly = (analysis.profit_paths(study, bet) for bet in ("flat", "kelly"))
-    currency, board = study.archive.manifest.source.currency, tables["leaderboard"].dropna(subset=["log_gain"])
-    dollars = tables["spend"].merge(board[["configuration", "log_gain"]]).dropna(subset=["dollars"])
-    gains = tables["revision"].dropna(subset=["difference"]) if len(tables["revision"]) else tables["revision"]
-    paths = "Mean of the repeats and windows. Numbers and colours are the leaderboard's."
-    plans: list[tuple[str, pd.DataFrame, Callable[[Axes, pd.DataFrame], None], str, str]] = [
-        ("Cumulative profit: flat WIN", flat, lambda *on: _paths(*on, keys, currency), paths, "no bets are settled"),
-        ("Cumulative profit: capped Kelly", kelly, lambda *on: _paths(*on, keys, currency), paths, "no Kelly bets"),
-        (
-            "Quality against cost",
-            board,
-            lambda *on: _costs(*on, keys, "fee", "fee a trajectory, score-yen"),
-            "Hollow marks pay no tariff: they are unpriced, or read withheld data.",
-            "no race was scored",
-        ),
-        (
-            "Calibration of the top pick",
-            analysis.calibration_curve(study),
-            _calibration,
-            "All configurations pooled, with a mark's area by its picks. Below the diagonal is overconfident.",
-            "no policy gave probabilities",
-        ),
-        (
-            "Revision gain: A − S",
-            gains,
-            lambda *on: _forest(*on, keys),
-            "95% intervals, uncorrected. Thick: clustered by race day. Thin: also counting the spread between repeats.",
-            "no revising configuration has finished",
-        ),
+    board = _known(tables["leaderboard"], "log_gain")
+    paths = partial(_paths, keys=keys, currency=study.archive.manifest.source.currency)
+    found = [
+        _picture(f"Cumulative profit: {name}", analysis.profit_paths(study, bet), paths, _PATHS, "no such bets")
+        for name, bet in (("flat WIN", "flat"), ("capped Kelly", "kelly"))
     ]
-    if len(dollars):
-        draw = lambda *on: _costs(*on, keys, "dollars", "provider's dollars a trajectory")  # noqa: E731
-        plans.append(
-            ("Quality against provider spend", dollars, draw, "Arm A only. Dollars are never part of net.", "")
-        )
-    return [
+    fees = partial(_costs, keys=keys, column="fee", title="fee a trajectory, score-yen")
+    gains, curves = _known(tables["revision"], "difference"), analysis.calibration_curve(study)
+    found += [
+        _picture("Revision gain: A − S", gains, partial(_forest, keys=keys), _FOREST, "no policy that revises has run"),
+        _picture("Quality against cost", board, fees, _FEES, "no race was scored"),
+        _picture("Calibration of the top pick", curves, _calibration, _CALIBRATION, "no policy gave probabilities"),
+    ]
+    if len(spend := _known(tables["spend"], "dollars").merge(board[["configuration", "log_gain"]])):
+        dollars = partial(_costs, keys=keys, column="dollars", title="provider's dollars a trajectory")
+        found.append(Picture("Quality against provider spend", _DOLLARS, _svg(dollars, spend)))
+    return found
+
+
+def _known(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    return table.dropna(subset=[column]) if len(table) else table
+
+
+def _picture(title: str, frame: pd.DataFrame, draw: Draw, caption: str, lacking: str) -> Picture:
+    return (
         Picture(title, caption, _svg(draw, frame)) if len(frame) else Picture(title, f"Not available: {lacking}.", "")
-        for title, frame, draw, caption, lacking in plans
-    ]
+    )
 
 
-def _svg(draw: Callable[[Axes, pd.DataFrame], None], frame: pd.DataFrame) -> str:
+def _svg(draw: Draw, frame: pd.DataFrame) -> str:
     text = io.StringIO()
-    with mpl.rc_context(mpl.rcParamsDefault), mpl.rc_context(_STYLE), warnings.catch_warnings():
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((5, 3.4), layout="constrained")
@@ -113,8 +109,8 @@ def _paths(axes: Axes, paths: pd.DataFrame, keys: Mapping[str, Key], currency: s
     ends = []
     for label, path in paths.groupby("configuration", sort=False):
         key = keys[label]
-        style = {"lw": 0.8, "alpha": 0.6, "zorder": 2} if key.colour == GREY else {"lw": 1.8, "zorder": 3}
-        axes.plot(path["day"], path["profit"], color=key.colour, gid=f"key-{key.number}", **style)
+        width, order = (0.7, 2) if key.colour == GREY else (1.8, 3)
+        axes.plot(path["day"], path["profit"], color=key.colour, gid=f"key-{key.number}", lw=width, zorder=order)
         ends += [(path["profit"].iloc[-1], label)] * (key.colour != GREY)
     axes.axhline(0, color="#6b7280", lw=0.8)
     axes.set(xlabel="race day", ylabel=f"profit, {currency}", xlim=(0, paths["day"].max()))
@@ -128,16 +124,28 @@ def _paths(axes: Axes, paths: pd.DataFrame, keys: Mapping[str, Key], currency: s
 
 
 def _costs(axes: Axes, board: pd.DataFrame, keys: Mapping[str, Key], column: str, title: str) -> None:
+    """A mark's number goes above or below it, if either place is free."""
     spans = np.array([board[column].max() or 1, np.ptp([0, *board["log_gain"]]) or 1])
-    labelled: list[np.ndarray] = []
+    taken = list(board[[column, "log_gain"]].to_numpy() / spans)
     for row in sorted(board.to_dict("records"), key=lambda row: keys[row["configuration"]].colour == GREY):
         key, point = keys[row["configuration"]], (row[column], row["log_gain"])
         face = key.colour if row.get("access", "priced") == "priced" else "white"
         order = 2 if key.colour == GREY else 3
         axes.plot(*point, "o", color=key.colour, mfc=face, mew=1.5, gid=f"key-{key.number}", zorder=order)
-        if all((np.abs(point - other) / spans > 0.05).any() for other in labelled):
-            labelled.append(np.array(point))
-            axes.annotate(str(key.number), point, (6, 0), textcoords="offset points", va="center", fontsize=9)
+        for side in (1, -1):
+            place = point / spans + (0, 0.055 * side)
+            if all((np.abs(place - other) > 0.04).any() for other in taken):
+                taken.append(place)
+                axes.text(
+                    place[0] * spans[0],
+                    place[1] * spans[1],
+                    str(key.number),
+                    color=key.colour,
+                    ha="center",
+                    va="center",
+                )
+                break
+    axes.margins(y=0.1)
     axes.axhline(0, color="#6b7280", lw=0.8, zorder=1)
     axes.set(xlabel=title, ylabel="log gain, nats a race", xlim=(-0.04 * spans[0], 1.08 * spans[0]))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:z,.10g}"))
@@ -163,7 +171,7 @@ def _calibration(axes: Axes, curves: pd.DataFrame) -> None:
 
 def _forest(axes: Axes, gains: pd.DataFrame, keys: Mapping[str, Key]) -> None:
     gains, rows = gains.sort_values("difference"), np.arange(len(gains))
-    axes.get_figure(root=True).set_figheight(max(2.2, 0.9 + 0.19 * len(gains)))
+    cast(Figure, axes.figure).set_figheight(max(2.2, 0.9 + 0.19 * len(gains)))
     colours = [keys[label].colour for label in gains["configuration"]]
     axes.hlines(rows, gains["wide_low"], gains["wide_high"], colours, lw=1)
     axes.hlines(rows, gains["low"], gains["high"], colours, lw=3.5)

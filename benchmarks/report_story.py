@@ -18,7 +18,7 @@ from jockey_env.protocol.results import Results
 from jockey_env.record.events import Computed, Event, Saved, Sealed
 
 Json = dict[str, Any]
-PAGE_CHARACTERS = 36_000_000
+PAGE_CHARACTERS = 30_000_000
 """Of all the conversations on a page, which are shared evenly among its trajectories' days."""
 MOST_DAY_CHARACTERS = 1_000_000
 TEXT_CHARACTERS = 30_000

@@ -59,7 +59,8 @@ def write_study(path: Path) -> Path:
     with Folder.lock(path) as folder:
         (path / "records").mkdir()
         for trial in folder.add(plans[:TRAJECTORIES]):
-            writer = Writer(shutil.copy(path.with_name(trial.workflow), trial.record))
+            shutil.copy(path.with_name(trial.workflow), trial.record)
+            writer = Writer(trial.record)
             for event in _seals(archive, days, 0.2 + 0.04 * int(trial.policy.split("-")[1]), rng):
                 writer.append(event)
             folder.finish(trial, {"days": DAYS})

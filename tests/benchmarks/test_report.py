@@ -125,6 +125,7 @@ def test_simulated_data_and_an_outside_scaffold_are_marked_everywhere(tmp_path):
         shutil.copytree(trial.record.parent, added.record.parent)
         study.finish(added)
     write_report(tmp_path / "study")
+    assert analysis.trajectories(tmp_path / "study")["dollars"].isna().all()
     assert opened(tmp_path / "study").find_class("badge")[0].text == "Simulated data"
     for table in (tmp_path / "study" / "tables").iterdir():
         assert "simulated data" in table.read_text("utf-8") and "outside scaffold" in table.read_text("utf-8")
