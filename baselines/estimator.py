@@ -11,12 +11,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jockey_env.archive.store import rows_between
 from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.baselines import logit
 from jockey_env.errors import InputError
 
 UNKNOWN_RIDGE = 0.5
 """A standard normal prior on the worth of an unknown, which a column may have for only a few losers."""
+PILOT_RACES = 1200
 
 
 class ConditionalLogit(BaseEstimator):
@@ -29,6 +31,7 @@ class ConditionalLogit(BaseEstimator):
         ridge: the penalty `ridge * |w|^2`, in the columns' own units, added to the summed negative log likelihood.
         places: how many places to learn from. Each is a race among those who took no better one (Plackett-Luce).
         warm_start: begin at the last fit's weights.
+        standard_errors: false saves their time, and leaves them NaN.
 
     Attributes:
         coef_: a weight for each column; 0 for one that never differs within a race.
@@ -37,10 +40,13 @@ class ConditionalLogit(BaseEstimator):
         log_likelihood_: summed over races and places, without the penalty.
     """
 
-    def __init__(self, ridge: float = 0.0, places: int = 1, warm_start: bool = False) -> None:
+    def __init__(
+        self, ridge: float = 0.0, places: int = 1, warm_start: bool = False, standard_errors: bool = True
+    ) -> None:
         self.ridge = ridge
         self.places = places
         self.warm_start = warm_start
+        self.standard_errors = standard_errors
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike) -> Self:
         """`y` is 1 for a winner and 0 for a loser, or else the finishing position, 0 or NaN without one."""
@@ -52,14 +58,16 @@ class ConditionalLogit(BaseEstimator):
         width = values.shape[1]
         ridge = np.append(np.full(width, self.ridge), np.full(gaps.sum(), max(self.ridge, UNKNOWN_RIDGE)))
         loss = logit.Loss(*_stages(design, finish, race, self.places), ridge)
-        start = np.append(self.coef_, self.unknown_coef_[gaps]) if warm else np.zeros(len(ridge))
-        weights = logit.minimise(loss, start)
+        start, hessian = (np.append(self.coef_, self.unknown_coef_[gaps]), None) if warm else _pilot(loss)
+        # After a pilot each step is a pass over many races, and 1e-9 is within a hundredth of a standard error.
+        weights = logit.minimise(loss, start, 1e-13 if hessian is None else 1e-9, hessian)
 
         log_p = loss.log_probabilities(weights)
         self.coef_: Floats = weights[:width]
         self.unknown_coef_: Floats = np.zeros(width)
         self.unknown_coef_[gaps] = weights[width:]
-        self.standard_errors_ = _standard_errors(loss.hessian(log_p))[:width]
+        errors = _standard_errors(loss.hessian(log_p)) if self.standard_errors else np.full(width, np.nan)
+        self.standard_errors_ = errors[:width]
         self.log_likelihood_ = float(loss.share @ log_p)
         if not self.ridge and self.log_likelihood_ > -1e-6:
             warnings.warn("the columns pick every winner, so no weights are best: set ridge", ConvergenceWarning, 2)
@@ -103,18 +111,21 @@ class ConditionalLogit(BaseEstimator):
 
     def _by_race(self, X: ArrayLike, groups: ArrayLike, reset: bool) -> tuple[Floats, Ints, Ints]:
         """The values with each race's rows adjacent, where each row came from, and its race."""
-        values = validate_data(self, X, reset=reset, dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
+        values = validate_data(self, X, reset=reset, dtype=(np.float64, np.float32), ensure_all_finite=False)
         race = _labels(groups)
         if len(race) != len(values):
             raise InputError(f"X has {len(values)} rows but groups has {len(race)}")
+        if (race[1:] >= race[:-1]).all():
+            return values, np.arange(len(race)), race
         order = np.argsort(race, kind="stable")
-        return values if (np.diff(race) >= 0).all() else values[order], order, race[order]
+        return values[order], order, race[order]
 
 
 def _labels(groups: Any) -> Ints:
-    if np.ndim(groups) != 1 or (race := pd.factorize(pd.Series(groups))[0]).min(initial=0) < 0:
+    if np.ndim(groups) != 1 or pd.isna(labels := np.asarray(groups)).any():
         raise InputError("groups must hold one label for each row, that of its race")
-    return race
+    runs = logit.Races(labels)
+    return runs.spread(pd.factorize(labels[runs.first])[0])
 
 
 def _finishes(y: Any, order: Ints, places: int) -> Floats:
@@ -132,16 +143,39 @@ def _finishes(y: Any, order: Ints, places: int) -> Floats:
 def _design(values: Floats, race: Ints) -> tuple[Floats, Bools]:
     """Differences within the race, then a flag for each column that has unknowns; and which columns those are."""
     races = logit.Races(race)
-    gaps = np.isnan(np.ones(len(values), values.dtype) @ values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = ~np.isfinite(np.ones(len(values), values.dtype) @ values)
     if not gaps.any():
-        return races.differences(values), gaps
+        return values if _needs_no_differences(values[:2000], race[:2000]) else races.differences(values), gaps
     design = np.zeros((len(values), len(gaps) + gaps.sum()))
     design[:, np.flatnonzero(~gaps)] = races.differences(values[:, ~gaps])
     for flag, column in enumerate(np.flatnonzero(gaps), len(gaps)):
-        if not (unknown := np.isnan(own := values[:, column].astype(float))).all():
+        own = values[:, column].astype(float)
+        if np.isinf(own).any():
+            raise InputError(f"column {column} of X holds an infinite value: use NaN for an unknown one")
+        if not (unknown := np.isnan(own)).all():
             design[:, column] = races.centred(own)
             design[:, flag] = unknown
     return design, gaps
+
+
+def _needs_no_differences(values: Floats, race: Ints) -> bool:
+    """Whether each column differs within races by enough, beside its size, to lose nothing to rounding."""
+    differences = np.abs(logit.Races(race).differences(values)).max(axis=0)
+    return values.dtype == np.float64 and bool((1000 * differences > np.abs(values).max(axis=0)).all())
+
+
+def _pilot(loss: logit.Loss) -> tuple[Floats, Floats | None]:
+    """Weights and a Hessian to begin with, from a sample of the races if they are many and it identifies them all."""
+    races, zeros = loss.races, np.zeros(loss.X.shape[1])
+    if (every := len(races.first) // max(PILOT_RACES, 15 * len(zeros))) < 4:
+        return zeros, None
+    first, sizes = races.first[::every], races.sizes[::every]
+    rows = rows_between(first, first + sizes)
+    pilot = logit.Loss(loss.X[rows], loss.share[rows], np.repeat(first, sizes), loss.ridge / every)
+    weights = logit.minimise(pilot, zeros, tolerance=1e-3)
+    hessian = every * pilot.hessian(pilot.log_probabilities(weights))
+    return weights, None if np.isnan(_standard_errors(hessian)).any() else hessian
 
 
 def _stages(design: Floats, finish: Floats, race: Ints, places: int) -> tuple[Floats, Floats, Ints]:

@@ -39,7 +39,9 @@ class Races:
         return known * (below_top - self.total(below_top) / np.maximum(self.total(known.astype(values.dtype)), 1))
 
     def log_softmax(self, utilities: Floats) -> Floats:
-        shifted = utilities - self.spread(np.maximum.reduceat(utilities, self.first))
+        # The exponential is safe up to 700, and finding each race's maximum is slow.
+        safe = utilities.min(initial=0) > -700 and utilities.max(initial=0) < 700
+        shifted = utilities if safe else utilities - self.spread(np.maximum.reduceat(utilities, self.first))
         return shifted - self.spread(np.log(np.add.reduceat(np.exp(shifted), self.first)))
 
 
@@ -74,7 +76,7 @@ class Loss:
             first = self.races.first[self.races.sizes == size]
             for some in np.array_split(first, min(len(first), 1 + len(first) * size // BLOCK_ROWS)):
                 rows = some[:, None] + np.arange(size)
-                x = self.X.take(rows, axis=0)
+                x = self.X[rows]
                 x -= p[rows][:, None] @ x
                 x *= root[rows][..., None]
                 flat = x.reshape(rows.size, -1)
@@ -93,19 +95,22 @@ def fit(X: ArrayLike, y: ArrayLike, groups: ArrayLike, ridge: float = 0.0, start
     return minimise(loss, np.zeros(loss.X.shape[1]) if start is None else np.array(start, float))
 
 
-def minimise(loss: Loss, weights: Floats, tolerance: float = 1e-13) -> Floats:
-    """Newton's method with backtracking. While it converges quickly, BFGS updates stand in for fresh Hessians."""
-    log_p = loss.log_probabilities(weights)
-    if loss.objective(weights, log_p) > loss.objective(0 * weights, uniform := loss.races.log_softmax(0 * log_p)):
+def minimise(loss: Loss, weights: Floats, tolerance: float = 1e-13, hessian: Floats | None = None) -> Floats:
+    """Newton's method with backtracking. While it converges quickly, BFGS updates stand in for fresh Hessians.
+
+    It ends once a step promises less than the share `tolerance` of the loss. `hessian` is a guess to begin with.
+    """
+    log_p, uniform = loss.log_probabilities(weights), -loss.races.spread(np.log(loss.races.sizes))
+    if loss.objective(weights, log_p) > loss.objective(0 * weights, uniform):
         # Far from the optimum the probabilities saturate, and the Hessian says nothing.
         weights, log_p = 0 * weights, uniform
     value, gradient = loss.objective(weights, log_p), loss.gradient(weights, log_p)
-    inverse, promised = pseudo_inverse(loss.hessian(log_p)), np.inf
+    inverse, promised = pseudo_inverse(loss.hessian(log_p) if hessian is None else hessian), np.inf
     for _ in range(MAX_STEPS):
         if gradient @ inverse @ gradient > promised / 2:
             inverse = pseudo_inverse(loss.hessian(log_p))
         step = -inverse @ gradient
-        promised = -gradient @ step
+        promised = float(-gradient @ step)
         if promised <= tolerance * (1 + value):
             return weights + step
         while loss.objective(weights + step, log_p := loss.log_probabilities(weights + step)) > value:

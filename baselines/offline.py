@@ -18,6 +18,7 @@ from jockey_env.baselines.features import further_fields
 from jockey_env.baselines.racedays import race_days
 from jockey_env.baselines.training import Examples, Reader, Sheet
 from jockey_env.baselines.trees import MIN_RACES, Trees, require_lightgbm
+from jockey_env.envs.policy import bare
 from jockey_env.errors import InputError
 
 BOOSTED = "boosted"
@@ -48,10 +49,13 @@ class Offline:
             raise InputError(f"training_races must be a whole number from 1, not {training_races!r}")
         if name == BOOSTED:
             require_lightgbm()
-        self.name, self.ridge, self.temperature, self.training_races = name, ridge, temperature, training_races
+        self.name: str = name
+        self.ridge: float | None = ridge
+        self.temperature: float = temperature
+        self.training_races: int | None = training_races
 
     def start(self, env: gym.Env[Any, Any]) -> None:
-        self._env: Any = env.unwrapped
+        self._env = bare(env)
         view = self._env.view
         if view not in _HISTORIES:
             _HISTORIES[view] = _History(view)
@@ -94,8 +98,9 @@ class _Problem:
         return self.examples.matrix(lambda sheet: self.design.columns(sheet.values, sheet.races))
 
     def fit(self, ridge: float) -> _Model:
+        # The columns are float32. Its rounding would swamp a smaller ridge, and hides any further progress.
+        ridge = max(ridge, 1e-5 * self.examples.y.sum())
         loss = logit.Loss(self.columns, self.examples.y, self.examples.groups, ridge, self.examples.counts)
-        # The columns are float32, whose rounding hides any further progress.
         return _Model(self.design, logit.minimise(loss, np.zeros(self.design.width), tolerance=1e-7))
 
     def boost(self, model: _Model) -> _Model:

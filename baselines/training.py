@@ -46,7 +46,7 @@ class Reader:
         self._latest: Sheet | None = None
 
     def has_passed(self, view: View) -> bool:
-        return self._latest is not None and self._latest.day_index > view.day_index(view.today[0])
+        return self._latest is not None and self._latest.day_index > int(view.day_index(view.today[0]))
 
     def read(self, days: list[Day]) -> Iterator[Sheet]:
         for form in self._book.follow(days):
