@@ -33,7 +33,7 @@ def chances(sdk, context):
     form = sdk.call("form", race_id=context["race_id"], k=5)["runners"]
     prize = np.log1p([each["facts"]["earned_prize"] or 0 for each in card])
     finish = np.array([np.mean([start["values"]["finish"] or 9 for start in each["starts"]] or [9]) for each in form])
-    weights = np.exp({prize} * prize - {finish} * finish)
+    weights = np.exp({prize} * prize - {finish} * finish - 0.001 * np.arange(len(card)))
     return dict(zip(context["runner_numbers"], (weights / weights.sum()).tolist()))
 
 def predict(sdk, context):
