@@ -19,10 +19,12 @@ def terminal() -> Console:
 def show_archive(archive: Archive) -> None:
     """What the archive holds, and the receipt of its import."""
     manifest, clock, days = archive.manifest, archive.clock, archive.race_days
+    first, last = (days if len(days) else archive.days)[[0, -1]]
+    span = f"from {date_of(first)} to {date_of(last)}"
     lines = [
         ("archive", f"{archive.path} (format {manifest.format_version}, fingerprint {manifest.fingerprint[:12]})"),
         ("source", archive.label),
-        ("race days", f"{len(days):,}, from {date_of(days[0])} to {date_of(days[-1])}"),
+        ("race days", f"{len(days):,}, {span}" if len(days) else f"none with a card; history only, {span}"),
         ("races", f"{len(archive.index.race_id):,}, of which {len(archive.index.pages):,} scheduled"),
         ("entries", f"{len(archive.index.entry_race):,}"),
         ("at most", f"{manifest.max_races} races a day, {manifest.max_runners} runners a race"),

@@ -72,7 +72,7 @@ class Entries:
         return code[self._order], names.tolist()
 
     def _check_rows(self, catalogue: Catalogue, clock: Clock) -> None:
-        if not self.scheduled.any():
+        if self.has_card.any() and not self.scheduled.any():
             raise InputError(f"no race has a card with {MIN_RUNNERS} runners or more, so there is nothing to forecast")
         number, on_schedule = self.numbers("number"), self.scheduled[self.race]
         self._refuse(~np.isin(number, np.arange(MAX_RUNNERS + 1)), f"a runner number outside 1 to {MAX_RUNNERS}")

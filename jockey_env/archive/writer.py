@@ -28,7 +28,8 @@ def write_archive(
     - `jockey_id`, `trainer_id`, and any field of the catalogue under its key. Identities are names or ids of any type;
       all else is numeric, NaN where unknown. A race's fields repeat on its rows.
     - `post_minute` (from midnight) and `race_number`, which order the races.
-    - `has_card`: false for a result that had no day-before card, and so serves as history only.
+    - `has_card`: false for a result that had no day-before card, and so serves as history only. An archive of
+      nothing else can be inspected, but not run.
     - `announced_cancelled`: true where a day-before source says so.
     - the columns of `WITHHELD`.
 
@@ -83,7 +84,7 @@ def _write_arrays(folder: Path, entries: Entries, builder: Builder, source: Sour
         source=source,
         fields=tuple(fields),
         withheld=tuple(withheld),
-        max_races=int(np.unique(entries.day[entries.first][entries.scheduled], return_counts=True)[1].max()),
-        max_runners=int(np.diff(entries.race_rows)[entries.scheduled].max()),
+        max_races=int(np.unique(entries.day[entries.first][entries.scheduled], return_counts=True)[1].max(initial=0)),
+        max_runners=int(np.diff(entries.race_rows)[entries.scheduled].max(initial=0)),
         checksums=checksums,
     )
