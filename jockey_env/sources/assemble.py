@@ -8,11 +8,11 @@ from pandas.api.types import union_categoricals
 
 from jockey_env.archive.clock import date_of
 from jockey_env.archive.entries import REQUIRED
-from jockey_env.archive.manifest import Receipt
+from jockey_env.archive.manifest import WITHHELD, Receipt
 from jockey_env.arrays import Bools
 from jockey_env.errors import InputError
 from jockey_env.sources.cells import Cells
-from jockey_env.sources.derive import races, starters
+from jockey_env.sources.derive import numbers, races, starters
 from jockey_env.sources.mapping import Layout, TableMapping, folded
 from jockey_env.sources.matching import fits, mismatch
 from jockey_env.sources.sheets import Sheet
@@ -37,7 +37,8 @@ def assemble(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -
             table = _join(table, stacked(layout), layout, receipt)
         else:
             receipt.notes.append(f"no table of {layout.name} was given (columns {', '.join(layout.headers())})")
-    table = _merged(_complete(table, receipt), ["race_id", "date", "number"], "identical duplicate rows", receipt)
+    table = _priced(_complete(table, receipt))
+    table = _merged(table, ["race_id", "date", "number"], "identical duplicate rows", receipt)
     _note_gaps(table, receipt)
     return table
 
@@ -115,6 +116,18 @@ def _require(table: pd.DataFrame, key: str) -> None:
         raise InputError(f"{_place(table, absent.argmax())} has no {key} (such rows: {absent.sum():,}): fill it in")
 
 
+def _priced(table: pd.DataFrame) -> pd.DataFrame:
+    """Sources write 0 for no price. Below 1, odds are fractional or American, and would be misread as decimal."""
+    prices = [key for key in table if key in WITHHELD and key.endswith(("_odds", "_dividend"))]
+    for key in prices:
+        if (low := ((table[key] < 1) & (table[key] != 0)).to_numpy()).any():
+            raise InputError(
+                f"{_place(table, low.argmax())} has {key} {table[key].iloc[low.argmax()]:g}: odds are decimal, stake "
+                "included, and a dividend is the return on 100. Convert the column, or list the value as `missing`"
+            )
+    return table.assign(**{key: table[key].where(table[key] != 0) for key in prices})
+
+
 def _merged(table: pd.DataFrame, keys: list[str], reason: str, receipt: Receipt) -> pd.DataFrame:
     """One row for each key. Rows may repeat, but not disagree."""
     repeated = table.duplicated(keys, keep=False).to_numpy()
@@ -133,7 +146,12 @@ def _note_gaps(table: pd.DataFrame, receipt: Receipt) -> None:
     race, won = races(table), (table["finish"] == 1).to_numpy()
     decided = np.bincount(race, won) > 0
     silent = table[[key for key in ("finish", "abnormal") if key in table]].isna().all(axis=1).to_numpy()
+    sizes = np.bincount(race)[race]
+    beyond = ((table["finish"] > sizes) | (table["number"] > 2 * sizes)) & (numbers(table, "has_card") != 0)
     counts = {
+        "races seem to lack runners, by their placings or numbers, and are scored among those given": (
+            (np.bincount(race, beyond) > 0) & decided
+        ).sum(),
         "races have no winner, and count as cancelled": (~decided).sum(),
         "runners have neither `finish` nor `abnormal`, and count as non-starters": (silent & decided[race]).sum(),
     }

@@ -54,7 +54,8 @@ class Cells:
                 place, distinct = pd.factorize(cells[label] if label in cells else np.full(len(cells), nan))
             except (TypeError, NotImplementedError) as error:
                 raise InputError(f"{self._sheet.name}: the column {header!r} must hold one value a cell") from error
-            values: Any = np.asarray(distinct)
+            # As NumPy's own type, a duration would be spelt in nanoseconds.
+            values: Any = np.asarray(distinct, object if distinct.dtype.kind == "m" else None)
             if any(issubclass(kind, float | np.floating) for kind in {*map(type, values)}):
                 self._typed.add(label)
                 values = [*map(spelling.unmistakable, values)]

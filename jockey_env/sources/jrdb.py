@@ -15,8 +15,7 @@ from jockey_env.errors import InputError
 from jockey_env.sources.jrdb_entries import Joiner
 from jockey_env.sources.jrdb_layouts import OLDER_EDITIONS
 from jockey_env.sources.jrdb_records import Records, read_records
-from jockey_env.sources.sheets import Paths
-from jockey_env.sources.unpack import files_at
+from jockey_env.sources.unpack import Paths, files_at
 
 _GIVES = {
     "BAC": "post time, distance, surface and class",
@@ -35,20 +34,18 @@ def import_jrdb(paths: Paths, out: str | os.PathLike[str], key_file: str | os.Pa
     require_free(out)
     files = files_at(paths)
     records = read_records(files)
-    _require_cards(records)
+    _require_entries(records)
     joiner = Joiner(records)
     table = joiner.table()
     notes = [*joiner.notes, *_coverage(records, joiner, int(table["has_card"].sum())), *_undocumented(table)]
-    if not table["has_card"].any():
-        raise InputError("no KYI card has the same starters as its result: some KYI or SED files are incomplete")
     receipt = Receipt(
         files=[file.name for file in files], left_out=dict(sorted((+records.left_out).items())), notes=notes
     )
     return write_archive(table, out, Source(name="JRDB"), private_key(key_file), receipt)
 
 
-def _require_cards(records: Records) -> None:
-    if records.read["KYI"]:
+def _require_entries(records: Records) -> None:
+    if any(records.read[series] for series in ("KYI", "SED", "ZED")):
         return
     if not records.files:
         raise InputError("found no JRDB files: they are named like KYI170107.txt, and may be in .zip or .lzh packs")
@@ -56,14 +53,17 @@ def _require_cards(records: Records) -> None:
         f"{series} ({records.read[series]:,} records)" if records.read[series] else series
         for series in sorted(records.files)
     )
-    older = any(OLDER_EDITIONS.get(series) == "KYI" for series in records.files)
+    older = ", ".join(sorted(OLDER_EDITIONS.keys() & records.files))
     raise InputError(
-        f"found {found}, but no KYI records, so no race has a card to forecast from and results could only be "
-        f"history: add the KYI or PACI files{'; the older editions KYG and KYH are not read' * older}"
+        f"found {found}, but no runner's card or result: add the KYI (or PACI) and SED files"
+        + f"; older editions ({older}) are not read" * bool(older)
     )
 
 
 def _coverage(records: Records, joiner: Joiner, runners: int) -> Iterator[str]:
+    if not runners:
+        yield "no KYI records: with no card there is nothing to forecast, until you add the KYI or PACI files"
+        return
     if not records.read["SED"]:
         yield "no SED records: without results, races cannot be scored"
     for series, gives in _GIVES.items():

@@ -33,10 +33,13 @@ class Joiner:
 
     def table(self) -> pd.DataFrame:
         results = self._results()
-        cards, results = self._reconciled(self._series.pop("KYI"), results)
+        cards = self._series.pop("KYI")
+        results, parted = self._reconciled(cards, results)
         self._complete(cards)
         entries = self._with_results(cards, results)
-        self._pay(entries)
+        race = pd.factorize(key_of(entries, ["race"]))[0]
+        unpaid = self._pay(entries, race)
+        self._account(entries, race, unpaid, parted)
         return self._named(entries)
 
     def _results(self) -> Columns:
@@ -59,11 +62,12 @@ class Joiner:
         self._left_out["result records with neither a placing nor a reason for none"] += int((~said).sum())
         return results if said.all() else rows_of(results, said)
 
-    def _reconciled(self, cards: Columns, results: Columns) -> tuple[Columns, Columns]:
-        """Drops the card of a race that could not be scored rightly, because card and result differ in starters.
+    def _reconciled(self, cards: Columns, results: Columns) -> tuple[Columns, int]:
+        """The results, with those that differ from their card in starters made races of their own, and how many are.
 
-        To add a starter to the card would mark it by its gaps, and to count a missing one as scratched would flatter
-        every forecast.
+        Such a card is left without a result, and so void. To add a starter to it would mark that runner by its gaps,
+        to count a missing one as scratched would flatter every forecast, and to drop it would let a result change
+        what is shown the day before.
         """
         card_race, result_race = key_of(cards, ["race"]), key_of(results, ["race"])
         off_card = np.isin(result_race, card_race) & (_same_runner(results, cards) < 0)
@@ -73,11 +77,13 @@ class Joiner:
         broken = np.union1d(
             result_race[off_card & started(results["abnormal"])], np.intersect1d(card_race[unaccounted], short)
         )
-        stray = off_card & ~np.isin(result_race, broken)
-        self._left_out["cards whose starters differ from the result's; the results serve as history"] += len(broken)
+        apart = np.isin(result_race, broken)
+        which, keys = pd.factorize(results["race"][apart])
+        results["race"][apart] = len(self._names[RACE]) + which
+        self._names[RACE] += [f"{self._names[RACE][int(key)]} as run" for key in keys]
+        stray = off_card & ~apart
         self._left_out["non-starters that are not on their race's card"] += int(stray.sum())
-        cards = rows_of(cards, ~np.isin(card_race, broken)) if len(broken) else cards
-        return cards, rows_of(results, ~stray) if stray.any() else results
+        return rows_of(results, ~stray) if stray.any() else results, len(broken)
 
     def _complete(self, cards: Columns) -> None:
         for series in ("BAC", "KAB", "KKA", "CHA", "CYB", "TYB"):
@@ -113,29 +119,35 @@ class Joiner:
             entries[f"start_{name}"][~np.isnan(entries["condition"])] = np.nan
         return entries
 
-    def _pay(self, entries: Columns) -> None:
-        """Replaces SED's dividends with HJC's, in each race and pool where HJC pays a starter."""
+    def _pay(self, entries: Columns, race: Ints) -> Bools:
+        """Replaces SED's dividends with HJC's, in each race and pool where HJC pays a starter.
+
+        Returns the rows of the races that HJC lacks.
+        """
         payouts = self._series.pop("HJC")
         rows = np.where(started(entries["abnormal"]), _find(entries, payouts, "race"), -1)
-        race = pd.factorize(key_of(entries, ["race"]))[0]
-        scored = entries["has_card"] & _anywhere(race, entries["finish"] == 1)
-        self.lacking["HJC"] = int((scored & ~_anywhere(race, rows >= 0)).sum())
         for pool in ("win", "place"):
             paid = np.full(len(rows), np.nan, np.float32)
             for ticket in (each for each in TICKETS if each.startswith(pool)):
                 holders = np.flatnonzero(_at(payouts[f"{ticket}_number"], rows) == entries["number"])
                 paid[holders] = payouts[f"{ticket}_dividend"][rows[holders]]
             entries[f"{pool}_dividend"] = np.where(_anywhere(race, paid > 0), paid, entries[f"{pool}_dividend"])
-        for races, note in (
-            (entries["has_card"] & ~scored, "races have a card but no result on that date, and are void"),
-            (
-                scored & ~_anywhere(race, entries["win_dividend"] > 0),
-                "races lack dividends: WIN pays final odds",
-            ),
-            (~entries["has_card"], "races have results but no KYI card, and serve as history only"),
-        ):
-            if races.any():
-                self.notes.append(f"{len(pd.unique(race[races])):,} {note}")
+        return ~_anywhere(race, rows >= 0)
+
+    def _account(self, entries: Columns, race: Ints, unpaid: Bools, parted: int) -> None:
+        def races(rows: Bools) -> int:
+            return len(pd.unique(race[rows]))
+
+        carded = entries["has_card"]
+        scored = carded & _anywhere(race, entries["finish"] == 1)
+        self.lacking["HJC"] = int((scored & unpaid).sum())
+        counts = {
+            "have a card but no result on that date, and are void": races(carded & ~scored) - parted,
+            "have a result that lacks starters of the card or adds some: void, and history only": parted,
+            "lack dividends: WIN pays final odds": races(scored & ~_anywhere(race, entries["win_dividend"] > 0)),
+            "have results but no KYI card, and serve as history only": races(~carded) - parted,
+        }
+        self.notes += [f"{count:,} races {what}" for what, count in counts.items() if count]
 
     def _named(self, entries: Columns) -> pd.DataFrame:
         table: dict[str, Any] = entries

@@ -144,12 +144,16 @@ class _Pile:
             case "BAC" | "KAB":
                 return [np.nan_to_num(columns["stage"][rows]), fullness]
             case "SED":
-                return [columns["final"][rows], known("idm"), fullness]
+                # A race comes whole from one file, or an amended result and its original could give two winners.
+                file, race = columns["file"][rows], key_of(columns, ["race"])[rows]
+                of_race = pd.Series(fullness).groupby([file, race]).transform("mean").to_numpy()
+                return [columns["final"][rows], of_race, file, known("idm"), fullness]
             case "TYB":
                 return [known("pre_race_odds"), np.nan_to_num(columns["odds_minute"][rows])]
             case "KYI":
-                # JRDB adds these to old files after the race, so the edition without them is the day-before one.
-                return [-known("starts_since_stabling", "days_since_stabling"), fullness]
+                # Only a later rebuild can have added these, so the edition without them is the day-before one.
+                scratched = columns["announced_cancelled"][rows] == 1
+                return [~scratched, -known("starts_since_stabling", "days_since_stabling"), fullness]
         return [fullness]
 
     def _count_repeats(self, columns: Columns, losers: Ints, winners: Ints) -> None:

@@ -189,6 +189,8 @@ class TableMapping(_Section):
 
 def load_mapping(name: str | os.PathLike[str]) -> TableMapping:
     """A shipped mapping by its name, or the one in a TOML file."""
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"a mapping is a shipped one's name or a TOML file's path, not a {type(name).__name__}")
     shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.toml"))}
     file = shipped.get(str(name), Path(name).expanduser())
     try:

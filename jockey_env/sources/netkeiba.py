@@ -13,9 +13,8 @@ from jockey_env.archive.store import Archive
 from jockey_env.archive.writer import require_free
 from jockey_env.errors import InputError
 from jockey_env.sources.netkeiba_page import PAYOUT_COLUMNS, RESULT_COLUMNS, Page, Row, read_page
-from jockey_env.sources.sheets import Paths
 from jockey_env.sources.table import import_frames
-from jockey_env.sources.unpack import Member, files_at, members
+from jockey_env.sources.unpack import Member, Paths, files_at, members
 
 _PAGES_A_BATCH = 500
 _ROW = re.compile(r"\b(results|payouts), row (\d+)")

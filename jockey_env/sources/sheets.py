@@ -18,8 +18,7 @@ import pyarrow.csv
 from jockey_env.errors import InputError
 from jockey_env.sources.mapping import folded
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".xlsm")
 MAX_BYTES = 1 << 30
 """Of one file, unpacked. Ten years of Japanese racing take a tenth of it."""
 TITLE_ROWS = 50
@@ -38,12 +37,10 @@ class Sheet:
     """The decimal mark that the format implies, if any."""
 
 
-def read_sheets(paths: Paths, wanted: Collection[str], encodings: Sequence[str]) -> list[Sheet]:
-    """Every table in these files and folders. `wanted` holds folded headers."""
+def read_sheets(files: Iterable[Path], wanted: Collection[str], encodings: Sequence[str]) -> list[Sheet]:
+    """Every table in these files. `wanted` holds folded headers."""
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        return [
-            sheet for read in pool.map(lambda file: _read(file, wanted, encodings), _files(paths)) for sheet in read
-        ]
+        return [sheet for read in pool.map(lambda file: _read(file, wanted, encodings), files) for sheet in read]
 
 
 def frame_sheet(name: str, frame: pd.DataFrame, wanted: Collection[str]) -> Sheet:
@@ -53,25 +50,6 @@ def frame_sheet(name: str, frame: pd.DataFrame, wanted: Collection[str]) -> Shee
         frame = frame.reset_index(levels)
     headers = tuple(map(str, frame.columns))
     return Sheet(name, name, headers, _labelled(name, frame, headers, wanted, first_row=1))
-
-
-def _files(paths: Paths) -> list[Path]:
-    files: dict[Path, Path] = {}
-    for path in (Path(each).expanduser() for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)):
-        if not path.exists():
-            raise InputError(f"{path} does not exist")
-        found = [each for each in sorted(path.rglob("*")) if _is_table(each, path)] if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path} holds no table: looked for {', '.join(SUFFIXES)}")
-        files |= {each.resolve(): each for each in found}
-    if not files:
-        raise InputError("name at least one file or folder to import")
-    return list(files.values())
-
-
-def _is_table(file: Path, folder: Path) -> bool:
-    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
-    return not hidden and file.name.lower().endswith(SUFFIXES) and file.is_file()
 
 
 def _read(file: Path, wanted: Collection[str], encodings: Sequence[str]) -> list[Sheet]:

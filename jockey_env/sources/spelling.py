@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jockey_env.archive.clock import day_of
+from jockey_env.archive.clock import MINUTES_A_DAY, day_of
 from jockey_env.arrays import Floats
 
 FIRST_YEAR, LAST_YEAR = 1700, 2200
@@ -138,7 +138,9 @@ def _plausible(date: dt.date) -> int:
 def minute(text: str) -> float:
     """Minutes from midnight, given as such or as a time of day."""
     if re.fullmatch(r"\d{1,4}(?:[.,]0+)?", text):
-        return float(identity(text))
+        if (minutes := float(identity(text))) < MINUTES_A_DAY:
+            return minutes
+        raise ValueError("is too many minutes from midnight: write a time of day with its colon, as 15:40")
     parts = _CLOCK.fullmatch(text)
     if not parts or int(parts[1]) > (12 if parts[3] else 23) or int(parts[2]) > 59:
         raise ValueError("is not a time of day, such as 15:40")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,12 +11,14 @@ from jockey_env.archive.manifest import Receipt
 from jockey_env.archive.pseudonyms import private_key
 from jockey_env.archive.store import Archive
 from jockey_env.archive.writer import require_free, write_archive
+from jockey_env.errors import InputError
 from jockey_env.sources.assemble import assemble
 from jockey_env.sources.derive import derive
 from jockey_env.sources.leaks import refuse_leaks
 from jockey_env.sources.mapping import ENCODINGS, TableMapping, folded, load_mapping
 from jockey_env.sources.matching import OUR_NAMES, implied_mapping
-from jockey_env.sources.sheets import Paths, Sheet, frame_sheet, read_sheets
+from jockey_env.sources.sheets import SUFFIXES, Sheet, frame_sheet, read_sheets
+from jockey_env.sources.unpack import Paths, files_at
 
 File = str | os.PathLike[str]
 Reader = Callable[[Collection[str], Sequence[str]], list[Sheet]]
@@ -29,7 +32,8 @@ def import_table(paths: Paths, out: File, mapping: File | None = None, key_file:
     are `race_id`, `date`, `number`, `horse_id` and `finish`. `key_file` holds the key of the pseudonyms, and is made
     if it is absent. `archive.manifest.receipt` says what was left out.
     """
-    return _import(lambda wanted, encodings: read_sheets(paths, wanted, encodings), out, mapping, key_file, Receipt())
+    receipt = Receipt()
+    return _import(partial(read_sheets, _tables_at(paths, receipt)), out, mapping, key_file, receipt)
 
 
 def from_frame(frame: pd.DataFrame, out: File, mapping: File | None = None, key_file: File | None = None) -> Archive:
@@ -53,6 +57,22 @@ def import_frames(
         return [frame_sheet(name, frame, wanted) for name, frame in frames.items()]
 
     return _import(read, out, mapping, key_file, (receipt or Receipt()).model_copy(deep=True))
+
+
+def _tables_at(paths: Paths, receipt: Receipt) -> list[Path]:
+    """A file that is passed over may be a year of races in another format, so the receipt names it."""
+    tables, others = [], []
+    for file in files_at(paths):
+        if file.chosen or file.name.lower().endswith(SUFFIXES):
+            tables.append(Path(file.label))
+        else:
+            others.append(file.name)
+    skipped = ", ".join(others[:10]) + f" and {len(others) - 10:,} more" * (len(others) > 10)
+    if not tables:
+        raise InputError(f"found no table: looked for {', '.join(SUFFIXES)}, and found {skipped or 'no file at all'}")
+    if others:
+        receipt.notes.append(f"files of other types, not read: {skipped}")
+    return tables
 
 
 def _import(read: Reader, out: File, name: File | None, key_file: File | None, receipt: Receipt) -> Archive:

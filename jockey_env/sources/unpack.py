@@ -16,8 +16,8 @@ from typing import IO, Any
 import lhafile
 
 from jockey_env.errors import InputError
-from jockey_env.sources.sheets import Paths
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 MB = 1 << 20
 MAX_DEPTH = 5
 MAX_FILE_BYTES = 64 * MB
@@ -39,6 +39,8 @@ class Member:
     """Its path, through any packs."""
     size: int
     open: Callable[[], IO[bytes]]
+    chosen: bool = False
+    """Whether the user named this very file, and not just its folder or pack."""
 
     @property
     def name(self) -> str:
@@ -58,30 +60,38 @@ def members(files: Iterable[Member], skip: Callable[[str], object] = lambda name
 
 
 def files_at(paths: Paths) -> list[Member]:
-    """The files named and those under the folders named, each once, in an order that the arguments' does not affect."""
-    found: set[str] = set()
-    for each in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        path = Path(each).expanduser().resolve()
-        if not path.is_file() and not path.is_dir():
-            raise InputError(f"there is no file or folder {each}")
-        found.update(_under(str(path), set()) if path.is_dir() else [str(path)])
-    return [_on_disk(file) for file in sorted(found)]
+    """The files named and those under the folders named, each once, in an order that the arguments' does not affect.
+
+    A link keeps its own name, which says what it holds. Hidden files and Office's lock files are passed over.
+    """
+    given = [Path(each).expanduser() for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not given:
+        raise InputError("name at least one file or folder to import")
+    found: dict[Path, Member] = {}
+    for path in sorted(given, key=os.path.isfile):
+        if os.path.isdir(path):  # noqa: PTH112
+            found.update(_under(path, set()))
+        elif os.path.isfile(path):  # noqa: PTH113
+            found[path.parent.resolve() / path.name] = _on_disk(path, chosen=True)
+        else:
+            raise InputError(f"there is no file or folder {path}")
+    return [found[place] for place in sorted(found, key=str)]
 
 
-def _under(folder: str, visited: set[Path]) -> Iterator[str]:
-    if (real := Path(folder).resolve()) not in visited:
+def _under(folder: Path, visited: set[Path]) -> Iterator[tuple[Path, Member]]:
+    if (real := folder.resolve()) not in visited:
         visited.add(real)
-        with _blaming(folder), os.scandir(folder) as entries:
-            for entry in entries:
+        with _blaming(str(folder)), os.scandir(folder) as entries:
+            for entry in (each for each in entries if not each.name.startswith((".", "~$"))):
                 if entry.is_dir():
-                    yield from _under(entry.path, visited)
+                    yield from _under(folder / entry.name, visited)
                 elif entry.is_file() or entry.is_symlink():
-                    yield entry.path
+                    yield real / entry.name, _on_disk(folder / entry.name)
 
 
-def _on_disk(path: str) -> Member:
-    with _blaming(path):
-        return Member(path, os.stat(path).st_size, lambda: open(path, "rb"))  # noqa: PTH116, PTH123
+def _on_disk(path: Path, chosen: bool = False) -> Member:
+    with _blaming(str(path)):
+        return Member(str(path), path.stat().st_size, lambda: path.open("rb"), chosen)
 
 
 class _Allowance:

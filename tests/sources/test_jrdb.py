@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jockey_env.archive.pseudonyms import pseudonyms
+from jockey_env.archive.store import open_archive
 from jockey_env.archive.view import View
 from jockey_env.archive.withheld import withheld
 from jockey_env.benchmarks.speed.jrdb_files import Scribe, made_up, payouts_of
@@ -122,11 +123,21 @@ def test_the_free_samples_give_the_expected_values(shared, tmp_path):
     assert table["place_dividend"].sum() == day["place_dividend_sum"]
 
 
-def test_results_without_any_card_are_refused_with_what_was_found(shared, cli, tmp_path):
-    status, _, errors = cli("import", "jrdb", shared / "jrdb/samples/repacked", "--out", tmp_path / "out")
-    assert status == 2
-    assert "SED (324 records), SRB, but no KYI records" in errors
-    assert not any(tmp_path.iterdir())
+def test_results_without_any_card_make_an_archive_of_history(shared, cli, tmp_path):
+    samples = shared / "jrdb" / "samples"
+    day = json.loads((samples / "expected.json").read_text("utf-8"))["days"]["2008-09-13"]
+    assert cli("import", "jrdb", samples / "repacked", "--out", tmp_path / "out")[0] == 0
+    status, shown, _ = cli("inspect", tmp_path / "out")
+    assert status == 0
+    assert f"{day['races']}, of which 0 scheduled" in shown
+    assert "no KYI records" in shown
+    table = entries(open_archive(tmp_path / "out"))
+    assert (len(table), table["win_dividend"].sum()) == (day["entries"], day["win_dividend_sum"])
+
+
+def test_files_with_neither_card_nor_result_are_refused_with_what_was_found(load, originals):
+    with pytest.raises(InputError, match=r"BAC \(8 records\), KYH, but no runner's card .* editions \(KYH\)"):
+        load({"BAC": originals["BAC"]}, {f"KYH{FIRST}.txt": b"?"})
 
 
 def test_every_field_comes_from_its_documented_source(shared, clean, originals):
@@ -263,6 +274,18 @@ def test_stabling_data_added_after_the_race_loses_to_the_day_before_edition(load
     assert "days_since_stabling" not in load(tables).manifest.fields
 
 
+def test_a_scratch_flagged_in_a_rebuilt_copy_does_not_reach_the_card(load, clean, tables):
+    tables["KYI"] = pd.concat([tables["KYI"], tables["KYI"].head(1).assign(scratched="1")])
+    assert load(tables).manifest.fingerprint == clean.manifest.fingerprint
+
+
+def test_two_final_editions_of_a_race_are_never_mixed(load, scribe, tables):
+    original = tables["SED"].head(5).assign(finish_position=[1, 2, 3, 4, 5], win_dividend=[500, *[np.nan] * 4])
+    amended = original.assign(finish_position=[2, 1, 3, 4, 5], win_dividend=[np.nan, 700, *[np.nan] * 3])
+    packs = {f"{n}.zip": zipped(dict(scribe.files({"SED": each}))) for n, each in enumerate([original, amended])}
+    assert entries(load({"KYI": tables["KYI"]}, packs))["finish"][:5].tolist() == [2, 1, 3, 4, 5]
+
+
 def test_provisional_results_take_their_dividends_from_hjc(load, clean, tables):
     archive = load(tables | {"SED": provisional(tables["SED"])})
     paid = ["win_dividend", "place_dividend"]
@@ -330,18 +353,20 @@ def test_results_with_no_card_are_history_only(load, tables):
 
 
 @pytest.mark.parametrize("series", ["KYI", "SED"])
-def test_a_race_whose_card_or_result_lacks_a_starter_is_not_scored(load, tables, series):
+def test_a_race_whose_card_or_result_lacks_a_starter_is_void_and_its_starts_count_once(load, tables, series):
     tables[series] = tables[series].drop(index=2)
     archive = load(without(tables, "ZED"))
-    assert len(archive.index.pages) == 7
-    assert "1: cards whose starters differ from the result's" in told(archive)
+    assert archive.index.race_decided[archive.index.pages].tolist() == [False] + [True] * 7
+    assert len(archive.index.careers) == len(tables["SED"])
+    assert told(archive) == "1 races have a result that lacks starters of the card or adds some: void, and history only"
 
 
-def test_the_few_runners_that_zed_repeats_do_not_decide_a_race(load, tables):
+def test_the_few_runners_that_zed_repeats_neither_decide_a_race_nor_take_its_card(load, clean, tables):
     tables["SED"] = tables["SED"].query("file != @FIRST")
     tables["ZED"] = tables["ZED"].query("finish_position <= 2")
-    archive = load(tables)
-    assert archive.index.race_decided[archive.index.pages].sum() == 6
+    archive, gate = load(tables), clean.card_gates[0]
+    assert archive.index.race_decided[archive.index.pages].tolist() == [False] * 2 + [True] * 6
+    pd.testing.assert_frame_equal(View(archive, gate, 0).entries(), View(clean, gate, 0).entries())
 
 
 def test_a_non_starter_known_to_only_one_file_does_not_cost_the_race(load, tables):

@@ -1,5 +1,6 @@
 import gzip
 import io
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -98,6 +99,24 @@ def test_a_frames_dtype_does_not_change_its_numbers(importer, dtype):
     assert values(found["final_odds"]) == [3.8, None, 1.234, 288.8]
 
 
+@pytest.mark.parametrize("unit", ["ns", "ms"])
+def test_a_race_time_may_be_a_duration(importer, unit):
+    times = pd.to_timedelta([72_500, 72_900, 74_000, 75_000], "ms").as_unit(unit)
+    found = everything(importer.frames(least(races=1).assign(finish=[1, 2, 3, 4], time_sec=times)))
+    assert values(found["margin_tenths_sec"]) == [4, 4, 15, 25]
+
+
+def test_the_files_that_a_folder_holds_in_vain_are_named(importer):
+    (folder := importer.path()).mkdir()
+    (folder / "2023.xls").touch()
+    with pytest.raises(InputError, match=r"found no table: .* 2023\.xls"):
+        importer.files(folder)
+    (folder / "2024.csv").write_text(csv(least()))
+    (named := folder / "2025.txt").write_text(csv(least().assign(date=lambda t: t["date"].str.replace("2024", "2025"))))
+    archive = importer.files(named, folder)
+    assert (len(archive.race_days), archive.manifest.receipt.notes) == (6, ["files of other types, not read: 2023.xls"])
+
+
 def test_a_word_processors_apostrophe_is_the_same_jockey(importer):
     archive = importer.frames(least(races=1).assign(jockey_id=["O'Neill", "O’Neill", "O'Neill ", "Other"]))
     assert everything(archive)["jockey_id"].nunique() == 2
@@ -117,6 +136,9 @@ def test_a_word_processors_apostrophe_is_the_same_jockey(importer):
         (csv(least()).replace("r1,", "r1,,", 1), "Expected 5 columns, got 6"),
         (csv(least().assign(Finish=1)), "two different columns named 'Finish'"),
         (csv(least()).encode("utf-16"), "save it as UTF-8"),
+        (csv(least().assign(final_odds=-150)), "row 2 has final_odds -150: odds are decimal"),
+        (csv(least().assign(pre_race_odds=0.5)), "row 2 has pre_race_odds 0.5: odds are decimal"),
+        (csv(least().assign(post_minute=1540)), "'1540' is too many minutes"),
         ("", "is empty"),
         (csv(least()[:0]), "no entries"),
     ],
@@ -160,11 +182,16 @@ def test_mangled_text_never_shifts_or_swallows_other_rows(tmp_path_factory, data
         assert {*map(tuple, intact[columns].to_numpy())} <= {*map(tuple, found[columns].to_numpy())}
 
 
+@cache
+def container(way):
+    """Saved once, because a workbook holds the time of its saving, and so varies in length."""
+    return SAVED[way][1](least())
+
+
 @pytest.mark.parametrize("way", ["gzip", "xlsx", "Parquet"])
 @given(data=st.data())
 def test_a_mangled_container_gives_an_error_or_its_rows(tmp_path_factory, way, data):
-    suffix, save = SAVED[way]
-    found = outcome(Importer(tmp_path_factory.mktemp("packed")), mangled(data, save(least()))[0], suffix)
+    found = outcome(Importer(tmp_path_factory.mktemp("packed")), mangled(data, container(way))[0], SAVED[way][0])
     if found is not None:
         # Parquet has no checksum by default, so a changed byte may be a changed value.
         assert len(found) == 12 if way == "Parquet" else values(found["finish"]) == least()["finish"].tolist()

@@ -192,3 +192,23 @@ def test_absent_payouts_are_noted(importer):
     notes = importer.frames(race(), race("2"), payouts(), mapping="netkeiba").manifest.receipt.notes
     assert "1 races with a winner have no win dividend" in notes
     assert "no table of win payouts" in "".join(importer.frames(race(), mapping="netkeiba").manifest.receipt.notes)
+
+
+def test_a_price_of_zero_is_no_price(importer):
+    zeros, blanks = (
+        importer.frames(least(races=1).assign(final_odds=[2, 3, 4, none], win_dividend=[200, none, none, none]))
+        for none in (0, None)
+    )
+    assert zeros.manifest.fingerprint == blanks.manifest.fingerprint
+
+
+@pytest.mark.parametrize("kept", ["finish != 2", "finish <= 3"])
+def test_the_receipt_counts_races_that_have_lost_rows(importer, kept):
+    table = least(races=2, runners=9).assign(finish=lambda each: 10 - each["number"])
+    notes = importer.frames(table.query(f"race_id == 'r0' or {kept}")).manifest.receipt.notes
+    assert [note[:28] for note in notes] == ["1 races seem to lack runners"]
+
+
+def test_a_mapping_that_is_no_name_or_path_is_refused(importer):
+    with pytest.raises(InputError, match="not a dict"):
+        importer.frames(least(), mapping={"columns": {}})

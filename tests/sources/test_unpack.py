@@ -62,6 +62,15 @@ def test_the_order_and_overlap_of_paths_do_not_matter(tmp_path):
     assert [each.name for each in files_at([tmp_path / "b" / "c", tmp_path, str(tmp_path / "a")])] == ["a", "c"]
 
 
+def test_a_link_keeps_its_own_name_and_hidden_files_are_passed_over(tmp_path):
+    (tmp_path / ".store").mkdir()
+    for name in (".store/5f3a", "~$book.xlsx"):
+        (tmp_path / name).write_bytes(b"x")
+    (link := tmp_path / "KYI230107.txt").symlink_to(tmp_path / ".store/5f3a")
+    for paths in (link, tmp_path, [link, tmp_path]):
+        assert [(each.name, each.read()) for each in files_at(paths)] == [("KYI230107.txt", b"x")]
+
+
 def test_a_path_that_does_not_exist_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"no file or folder .*absent"):
         files_at(tmp_path / "absent")
