@@ -18,7 +18,7 @@ from jockey_env.errors import InputError
 
 UNKNOWN_RIDGE = 0.5
 """A standard normal prior on the worth of an unknown, which a column may have for only a few losers."""
-PILOT_RACES = 1200
+PILOT_RACES = 2400
 
 
 class ConditionalLogit(BaseEstimator):

@@ -74,7 +74,7 @@ def _race(kind: str, problem: Problem, standard_errors: bool = False) -> Race:
         peer.fit(cards, won, names, slot, race, avail=filled, verbose=0, skip_std_errs=not standard_errors)
 
     seconds = best_of(lambda: ours.fit(X, y, groups)), best_of(fit_peer, 3)
-    np.testing.assert_allclose(ours.coef_, peer.coeff_, atol=1e-3)
+    np.testing.assert_allclose(ours.log_likelihood_, peer.loglikelihood, rtol=1e-6)
     if standard_errors:
         np.testing.assert_allclose(ours.standard_errors_, peer.stderr, rtol=1e-2)
     return Race(f"logit, {len(sizes):,} races, {kind} {X.shape[1]} features", "xlogit", *seconds, target=4)

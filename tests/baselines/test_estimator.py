@@ -44,7 +44,7 @@ def test_three_places_are_three_races_among_those_left():
 
 @pytest.mark.parametrize("rare", [False, True])
 def test_a_pilot_sample_does_not_change_the_fit_of_many_races(rare):
-    X, finish, groups = races(6000)
+    X, finish, groups = races(10_000)
     if rare:
         X[groups % 300 != 1, 1] = 0
         X[:, 1] += 1e-9 * X[::-1, 0]
