@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from jockey_env.archive.cards import Observation
+from jockey_env.archive.store import started
 from jockey_env.baselines import logit
 from jockey_env.baselines.reference_features import design
 from jockey_env.envs.policy import Policy
@@ -47,11 +48,13 @@ def predict(sdk, context):
 class Strategy(Policy):
     """Saves the given files in exploration, and never revises. A program that is rejected raises `InputError`."""
 
-    workflow = "program"
     access = "priced"
 
-    def __init__(self, files: Mapping[str, str] | str | Path, name: str | None = None) -> None:
+    def __init__(
+        self, files: Mapping[str, str] | str | Path, name: str | None = None, workflow: str = "program"
+    ) -> None:
         """`files` maps names to text, or is the path of a `strategy.py`."""
+        self.workflow = workflow
         self.name = name or ("strategy" if isinstance(files, Mapping) else str(files))
         try:
             self._files = dict(files) if isinstance(files, Mapping) else {STRATEGY: Path(files).read_text("utf-8-sig")}
@@ -83,7 +86,7 @@ class Fitted(Strategy):
         if not self._level:
             return {}
         if not (races := self._buy_races(desk)):
-            raise InputError(f"{self.name} has no reviewed race to learn from: start the window later, or raise limits")
+            raise InputError(f"{self.name} has no reviewed race to learn from: start the window later")
         features, won = zip(*races, strict=True)
         groups = np.repeat(np.arange(len(won)), [len(each) for each in won])
         weights = logit.fit(np.concatenate(features), np.concatenate(won), groups, ridge=self._ridge)
@@ -96,18 +99,24 @@ class Fitted(Strategy):
         return files
 
     def _buy_races(self, desk: Desk) -> list[tuple[Any, Any]]:
+        def buy(tool: str, **arguments: Any) -> dict[str, Any]:
+            if "error" in (reply := desk.call(tool, **arguments)):
+                raise InputError(
+                    f"{self.name} cannot buy its {self._training_races} training races ({reply['error']}): "
+                    "raise the exploration's limits, or lower training_races"
+                )
+            return reply
+
         races, cursor = [], None
         for _ in range(self._training_races):
-            page = desk.call("history", limit=1, scope="support", cursor=cursor, include_form=5 * (self._level >= 2))
-            for example in page.get("examples", ()):
+            page = buy("history", limit=1, scope="support", cursor=cursor, include_form=5 * (self._level >= 2))
+            for example in page["examples"]:
                 card, labels = example["card"], example["labels"]
-                connections = desk.call("connections", race_id=card["race_id"]) if self._level >= 3 else None
-                if not labels or "error" in (connections or {}):
-                    continue
-                results = [labels[runner["number"]] for runner in card["runners"]]
-                ran = np.array([each["abnormal"] not in (None, 1, 2) for each in results])
+                connections = buy("connections", race_id=card["race_id"]) if self._level >= 3 else None
+                results = [labels[runner["number"]] for runner in card["runners"]] if labels else []
                 if (won := np.array([each["finish"] == 1 for each in results], float)).any():
+                    ran = started(np.array([each["abnormal"] for each in results], float))
                     races.append((design(card, example.get("form"), connections)[ran], won[ran]))
-            if not (cursor := page.get("next_cursor")):
+            if not (cursor := page["next_cursor"]):
                 break
         return races

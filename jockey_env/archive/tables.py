@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from jockey_env.archive.view import View
 
 
-def entries(view: "View", races: Ints) -> "pd.DataFrame":
+def entries(view: "View", since: int | None) -> "pd.DataFrame":
     import pandas as pd
 
     def nullable(pseudonyms: Ints) -> Any:
         return pd.arrays.IntegerArray(np.ascontiguousarray(pseudonyms), pseudonyms == 0)
 
+    if not isinstance(since, int | np.integer | None):
+        raise InputError(f"since must be a day_index, such as -30, not {since!r}")
+    races = np.arange(0 if since is None else view.races_before(since), view.races_published)
     rows = view.rows_of(races)
     race = view.race_of(rows)
     place = races.searchsorted(race)
@@ -43,8 +46,8 @@ def entries(view: "View", races: Ints) -> "pd.DataFrame":
 
 
 def training(view: "View", last: int | None) -> tuple["pd.DataFrame", Ints, Ints]:
-    if last is not None and last < 1:
-        raise InputError(f"last must be at least 1, not {last}")
+    if last is not None and not (isinstance(last, int | np.integer) and last >= 1):
+        raise InputError(f"last must be a number of races, at least 1, not {last!r}")
     races = np.sort(view.pages(view.races_run))
     races = races[view.decided(races)][-(last or 0) :]
     rows = view.rows_of(races)

@@ -54,7 +54,7 @@ class View:
         The columns are `race_id`, `day_index`, `scheduled`, `number`, `horse_id`, `jockey_id`, `trainer_id` and every
         field under its key. Start fields describe the row's own run, and are NaN until their gate.
         """
-        return tables.entries(self, np.arange(0 if since is None else self.races_before(since), self.races_published))
+        return tables.entries(self, since)
 
     def training(self, last: int | None = None) -> tuple["pd.DataFrame", Ints, Ints]:
         """`X, y, groups` for the starters of the `last` races with a result, or of all.

@@ -34,7 +34,7 @@ class Episode:
     """All but `days` derives from the record, so it does not depend on which wrappers were used."""
 
     def __init__(
-        self, results: Results, policy: str = "", access: str = "unpriced", steps: Sequence[dict[str, Any]] = ()
+        self, results: Results, policy: str = "", access: str | None = None, steps: Sequence[dict[str, Any]] = ()
     ) -> None:
         self.results, self.policy, self.access, self._steps = results, policy, access, steps
         self.market = Market(results.archive)
@@ -43,8 +43,13 @@ class Episode:
     def load(
         cls, record: str | os.PathLike[str], data: Data = None, tariff: Tariff | Mapping[str, float] | None = None
     ) -> "Episode":
-        """From a stored record and its archive. With a `tariff`, the same behaviour is priced again."""
-        return cls(Results(locate(data), Record.load(record), None if tariff is None else Tariff.of(tariff)))
+        """From a stored record and its archive. `tariff` prices the same behaviour again, with those changes.
+
+        A record does not know its policy's name or access.
+        """
+        stored = Record.load(record)
+        changed = Tariff.of({**stored.header.tariff, **dict(tariff or {})})
+        return cls(Results(locate(data), stored, changed))
 
     def __repr__(self) -> str:
         return f"Episode({', '.join(f'{name}={value!r}' for name, value in self.summary().items())})"

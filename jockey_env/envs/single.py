@@ -133,6 +133,9 @@ class JockeyEnv(gym.Env[Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        if unknown := set(options or ()) - {"record"}:
+            raise InputError(f"reset has the option 'record', and not {unknown.pop()!r}")
+        seed = int(seed) if isinstance(seed, np.integer) else seed
         super().reset(seed=seed)
         seed = episode_seed(seed, self.np_random)
         header = Header(
@@ -170,7 +173,10 @@ class JockeyEnv(gym.Env[Observation, Any]):
         self._runner.close()
 
     def fork(self) -> "JockeyEnv":
-        """An independent copy of the episode so far, without wrappers. Its record is kept in memory only."""
+        """An independent copy of the episode so far, without wrappers. Its record is kept in memory only.
+
+        Stepping a fork reveals that day's results. A policy that acts on them is being trained, not tested.
+        """
         twin = copy.copy(self)
         twin.np_random, twin._runner = copy.deepcopy(self.np_random), self._runner.twin()
         twin.action_space = copy.deepcopy(self.action_space)
@@ -186,7 +192,12 @@ class JockeyEnv(gym.Env[Observation, Any]):
         return tables.frame(observation, self.columns)
 
     def action_from(self, values: Any) -> Floats:
-        """The action that gives each of the coming day's runners a value, in the order of `frame`'s rows."""
+        """The action that gives each of the coming day's runners a value, in the order of `frame`'s rows.
+
+        A Series that has `frame`'s index may be in any order.
+        """
+        if {"race", "slot"} <= set(getattr(getattr(values, "index", None), "names", ())):
+            values = values.sort_index(level=["race", "slot"])
         _, runners = self.view.slots(self.view.today)
         if np.shape(values) != (runners.sum(),):
             raise InputError(f"expected a value for each of the day's {runners.sum()} runners, not {np.shape(values)}")

@@ -42,8 +42,8 @@ def usage_of(event: Event, tariff: Tariff) -> Usage:
         cells=cells,
         calls=len(reads),
         cpu_microseconds=sum(times),
-        cell_millionths=tariff.read_millionths(cells, 0),
-        call_millionths=tariff.read_millionths(0, len(reads)),
+        cell_millionths=sum(tariff.read_millionths(read.billed_cells, 0) for read in reads),
+        call_millionths=len(reads) * tariff.read_millionths(0, 1),
         cpu_millionths=sum(map(tariff.cpu_millionths, times)),
     )
 

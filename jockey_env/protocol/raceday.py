@@ -1,21 +1,22 @@
 """A day of a code workflow: each arm's program runs on each race, with its fallbacks."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 from jockey_env.protocol.answers import Answer, BadForecast, assemble, parse
-from jockey_env.protocol.forecast import Delivery
+from jockey_env.protocol.forecast import Delivery, Forecast
 from jockey_env.protocol.program import Program
 from jockey_env.protocol.runner import Context, context_of
 from jockey_env.protocol.trajectory import Trajectory
-from jockey_env.record.events import Arm, Executed, Position, Run
+from jockey_env.record.events import Arm, Executed, Position, Run, Sealed
 from jockey_env.record.log import Journal
 
 Forecaster = Callable[..., Any]
-"""Takes one race's evidence, and if it has a second parameter a `RaceContext`, and returns a forecast.
+"""Takes one race's evidence, and a `RaceContext` if it asks for one, and returns a forecast.
 
 With an attribute `concurrency`, it is called from that many threads.
 """
@@ -32,8 +33,7 @@ class RaceDay:
         self._trajectory, self._forecaster = trajectory, forecaster
         self._view = view = trajectory.view
         self._contexts = [context_of(view, race, trajectory.seed) for race in view.today]
-        # Where both arms have the very same execution they share its answer, so unrevised arms never differ by chance.
-        self._answers: dict[str, tuple[Run, Answer | BadForecast]] = {}
+        self._runs: dict[Arm, list[Run]] = {}
 
     def run(self) -> None:
         trajectory = self._trajectory
@@ -43,19 +43,45 @@ class RaceDay:
             self._run_arm(arm, trajectory.workspace.versions if arm == "A" else trajectory.frozen)
 
     def _run_arm(self, arm: Arm, versions: tuple[Program, ...]) -> None:
+        trajectory = self._trajectory
         failures: dict[str, str] = {}
-        answers: list[Answer | Delivery]
         if not versions or versions[0].mode == "uniform":
-            answers = [Delivery.explicit_uniform if versions else Delivery.no_strategy] * len(self._contexts)
+            delivery = Delivery.explicit_uniform if versions else Delivery.no_strategy
+            trajectory.seal(arm, self._assembled([delivery] * len(self._contexts)))
+            return
+        runs = self._runs[arm] = [self._with_fallback(arm, versions, context, failures) for context in self._contexts]
+        sealed = trajectory.record.recorded(Position(arm, trajectory.day, "seal"))
+        if self._forecaster and isinstance(sealed, Sealed):
+            # A forecaster may cost money and need not repeat itself, so it is not asked again.
+            for run in runs:
+                self._journal(arm, run).skip_to_end()
+            trajectory.seal(arm, Forecast(sealed.probabilities, sealed.ranking, sealed.delivery), sealed.failures)
         else:
-            runs = [self._with_fallback(arm, versions, context, failures) for context in self._contexts]
-            answers = []
-            for run, answer in zip(runs, self._answer_all(arm, runs), strict=True):
-                if isinstance(answer, BadForecast):
-                    failures.setdefault(run.race, f"bad forecast: {answer}".encode(errors="replace").decode())
-                answers.append(answer if isinstance(answer, Answer) else Delivery.execution_fallback)
-        forecast = assemble(answers, self._view.slots(self._view.today)[1], self._trajectory.lots())
-        self._trajectory.seal(arm, forecast, failures)
+            trajectory.seal(arm, self._forecasts(arm, runs, failures), failures)
+
+    def _forecasts(self, arm: Arm, runs: list[Run], failures: dict[str, str]) -> Forecast:
+        # Where both arms have the very same execution they share its forecast: unrevised arms never differ by chance.
+        shared = [race for race, run in enumerate(self._runs.get("A", ())) if arm == "S" and run == runs[race]]
+        own = [race for race, run in enumerate(runs) if not run.error and race not in shared]
+        answers: list[Answer | Delivery] = [Delivery.execution_fallback] * len(runs)
+        for race, answer in zip(own, self._answer_all(arm, own), strict=True):
+            if isinstance(answer, Answer):
+                answers[race] = answer
+            else:
+                failures.setdefault(runs[race].race, f"bad forecast: {answer}".encode(errors="replace").decode())
+        forecast = self._assembled(answers)
+        if shared:
+            revised = self._trajectory.record.get(Position("A", self._trajectory.day, "seal"))
+            assert isinstance(revised, Sealed)
+            for name, values in vars(forecast).items():
+                values[shared] = getattr(revised, name)[shared]
+            for race in shared:
+                if revised.delivery[race] == Delivery.execution_fallback:
+                    failures.setdefault(runs[race].race, revised.failures[runs[race].race])
+        return forecast
+
+    def _assembled(self, answers: Sequence[Answer | Delivery]) -> Forecast:
+        return assemble(answers, self._view.slots(self._view.today)[1], self._trajectory.lots())
 
     def _with_fallback(
         self, arm: Arm, versions: tuple[Program, ...], context: Context, failures: dict[str, str]
@@ -80,40 +106,39 @@ class RaceDay:
                 return Executed(at, twin.run)
             return Executed(at, trajectory.runner.on_race(program, trajectory.entry, self._view, context, paid_for))
 
-        return trajectory.record.once(at, Executed, make).run
+        return trajectory.record.once(at, Executed, make, lambda event: event.run.program == program.digest).run
 
-    def _answer_all(self, arm: Arm, runs: list[Run]) -> list[Answer | BadForecast]:
-        arms = [arm] * len(runs)
+    def _answer_all(self, arm: Arm, races: list[int]) -> list[Answer | BadForecast]:
         if (threads := getattr(self._forecaster, "concurrency", 1)) == 1:
-            return list(map(self._answer, arms, runs, self._contexts))
+            return [self._answer(arm, race) for race in races]
         pool = ThreadPoolExecutor(threads)
         try:
-            return list(pool.map(self._answer, arms, runs, self._contexts))
+            return list(pool.map(partial(self._answer, arm), races))
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _answer(self, arm: Arm, run: Run, context: Context) -> Answer | BadForecast:
-        if run.error:
-            return BadForecast(run.error)
-        if run.race not in self._answers or self._answers[run.race][0] != run:
-            try:
-                value = self._forecast(arm, run, context)
-                answer = parse(value, context["runner_numbers"], self._trajectory.limits.sum_tolerance)
-                self._answers[run.race] = run, answer
-            except BadForecast as error:
-                self._answers[run.race] = run, error
-        return self._answers[run.race][1]
-
-    def _forecast(self, arm: Arm, run: Run, context: Context) -> object:
-        if self._forecaster is None:
-            return run.value
-        evidence, given = deepcopy(run.value), RaceContext(deepcopy(context))
-        given.journal = Journal(self._trajectory.record, Position(arm, self._trajectory.day, "forecast", run.race))
+    def _answer(self, arm: Arm, race: int) -> Answer | BadForecast:
+        run, context = self._runs[arm][race], self._contexts[race]
         try:
-            inspect.signature(self._forecaster).bind(evidence, given)
-        except TypeError:
-            return self._forecaster(evidence)
-        return self._forecaster(evidence, given)
+            value = run.value
+            if self._forecaster:
+                given = RaceContext(deepcopy(context))
+                given.journal = self._journal(arm, run)
+                value = self._forecaster(deepcopy(value), *[given] * _takes_context(self._forecaster))
+            return parse(value, context["runner_numbers"], self._trajectory.limits.sum_tolerance)
+        except BadForecast as error:
+            return error
+
+    def _journal(self, arm: Arm, run: Run) -> Journal:
+        return Journal(self._trajectory.record, Position(arm, self._trajectory.day, "forecast", run.race))
+
+
+def _takes_context(forecaster: Forecaster) -> bool:
+    second = list(inspect.signature(forecaster).parameters.values())[1:2]
+    return any(
+        each.kind <= each.POSITIONAL_OR_KEYWORD and (each.default is each.empty or each.name == "context")
+        for each in second
+    )
 
 
 def _same_bills(run: Run, paid_for: set[str]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -13,6 +13,7 @@ from jockey_env.sandbox.job import Bounds
 
 MILLIONTHS = 1_000_000
 USUAL_MOST_RUNNERS = 18
+_Bytes = Annotated[int, Field(gt=0, le=2**50)]
 
 
 class _Settings(BaseModel):
@@ -44,7 +45,7 @@ class Tariff(_Settings):
     """The share of uniform mixed into a forecast before its log gain is taken."""
 
     def read_millionths(self, cells: int, calls: int) -> int:
-        return round(MILLIONTHS * self.scale * self.cell) * cells + round(MILLIONTHS * self.scale * self.call) * calls
+        return round(MILLIONTHS * self.scale * self.cell * cells) + round(MILLIONTHS * self.scale * self.call * calls)
 
     def cpu_millionths(self, microseconds: int) -> int:
         return round(self.scale * self.cpu_second * microseconds)
@@ -69,12 +70,12 @@ class Limits(_Settings):
     """Of a phase's model calls, those held for its one repair."""
     execution_calls: NonNegativeInt = 40
     execution_cells: NonNegativeInt = 5_000
-    cpu_seconds: PositiveFloat = 120
+    cpu_seconds: PositiveFloat = Bounds.cpu_seconds
     wall_seconds: PositiveFloat | None = None
     """By default, twice `cpu_seconds` and one more."""
-    memory_bytes: PositiveInt = Bounds.memory_bytes
-    output_bytes: PositiveInt = Bounds.output_bytes
-    workspace_bytes: PositiveInt = Bounds.workspace_bytes
+    memory_bytes: _Bytes = Bounds.memory_bytes
+    output_bytes: _Bytes = Bounds.output_bytes
+    workspace_bytes: _Bytes = Bounds.workspace_bytes
     validation_races: PositiveInt = 3
     sum_tolerance: NonNegativeFloat = 0.02
 

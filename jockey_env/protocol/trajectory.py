@@ -98,14 +98,19 @@ class Trajectory:
         has_code = STRATEGY in files and all(each.mode == "code" for each in self.workspace.versions[:1])
         notes_only = set(changes) == {NOTES} and mode == "code" and not has_code
 
+        digest = "" if notes_only else program.digest
+
         def make(at: Position) -> Saved:
             verdict = Verdict(True, "notes saved") if notes_only else self._validated(program)
-            return Saved(at, files, mode, "" if notes_only else program.digest, **vars(verdict))
+            return Saved(at, files, mode, digest, **vars(verdict))
+
+        def same(event: Saved) -> bool:
+            return (event.files, event.mode, event.program) == (files, mode, digest)
 
         # A step that is retried offers its files again, which must not shift the positions of what follows.
         last = self.record.get(Position("A", self.day, "desk", sequence=self._sequence - 1))
-        if not (isinstance(last, Saved) and (last.files, last.mode) == (files, mode)):
-            last = self.book(Saved, make, lambda event: (event.files, event.mode) == (files, mode))
+        if not (isinstance(last, Saved) and same(last)):
+            last = self.book(Saved, make, same)
         self.verdict = self._verdicts[last.program] = Verdict(last.accepted, last.message, last.findings)
         self.workspace = self.workspace.after(last)
         return self.verdict

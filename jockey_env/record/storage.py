@@ -4,7 +4,7 @@ import contextlib
 import os
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import orjson
 import pydantic
@@ -55,8 +55,9 @@ class Writer:
         try:
             if not self._end:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("ab") as file:
+            with self._path.open("a+b") as file:
                 if file.tell() != self._end:
+                    self._require_only_torn(file)
                     file.truncate(self._end)
                 file.write(line)
                 if isinstance(item, Exchanged):
@@ -68,3 +69,9 @@ class Writer:
                 os.truncate(self._path, self._end)
             raise OutageError(f"cannot write the record {self._path}: {error.strerror}") from error
         self._end += len(line)
+
+    def _require_only_torn(self, file: IO[bytes]) -> None:
+        shrunk = file.tell() < self._end
+        file.seek(self._end)
+        if shrunk or b"\n" in file.read():
+            raise InputError(f"something else has changed the record {self._path}: give each run a file of its own")

@@ -22,10 +22,10 @@ def command(workspace: Path, settings: dict[str, object]) -> list[str]:
 
     arguments = ["--unshare-net", "--unshare-ipc", "--unshare-uts", "--dev-bind", os.devnull, os.devnull]
     shown: list[Path] = []
-    for path in filter(Path.exists, map(Path, (*_SYSTEM, Path(python).parents[1] / "lib", python))):
+    for path in (*map(Path, _SYSTEM), Path(python).parents[1] / "lib", Path(python)):
         if path.is_symlink():
             arguments += ["--symlink", str(path.readlink()), str(path)]
-        elif not any(path.is_relative_to(folder) for folder in shown):
+        elif path.exists() and not any(path.is_relative_to(folder) for folder in shown):
             arguments += ["--ro-bind", str(path), str(path)]
             shown.append(path)
     hidden = _installed_packages(shown)

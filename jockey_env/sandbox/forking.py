@@ -133,11 +133,14 @@ class ForkedChild:
             self.close()
             raise HelperDied from error
 
-    def send(self, message: bytes, timeout: float) -> None:
-        self._channel.settimeout(max(timeout, 1e-3))
-        # A child that has gone, or will not read, is caught by the next receive or by its deadline.
-        with contextlib.suppress(OSError):
+    def send(self, message: bytes, timeout: float) -> bool:
+        self._channel.settimeout(timeout)
+        try:
             self._channel.sendall(message)
+        except OSError as error:
+            # That it has gone is found out by the next receive.
+            return not isinstance(error, TimeoutError)
+        return True
 
     def receive(self, timeout: float) -> tuple[bytes | None, bytes]:
         ready = dict(self._poll.poll(1000 * timeout))

@@ -5,7 +5,6 @@ import importlib
 import os
 import py_compile
 import random
-import re
 import sys
 import time
 import traceback
@@ -18,7 +17,6 @@ import orjson
 from .frames import HEADER, frame
 
 ERROR_CHARACTERS = 4000
-_INSTALLED = re.compile(r'File "[^"\n]*(-packages|python3\.\d+)[/\\]')
 
 
 class Sdk:
@@ -100,6 +98,4 @@ def _describe(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
     ours = (str(Path(__file__).parent), str(Path(importlib.__file__).parent), "<frozen")
     report.stack[:] = [entry for entry in report.stack if not entry.filename.startswith(ours)]
-    # Where the libraries are installed is the user's business, and not a model's.
-    text = _INSTALLED.sub('File "', "".join(report.format()))
-    return text[-ERROR_CHARACTERS:].encode(errors="backslashreplace").decode().strip()
+    return "".join(report.format())[-ERROR_CHARACTERS:].encode(errors="backslashreplace").decode().strip()

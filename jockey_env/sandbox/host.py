@@ -1,6 +1,7 @@
 """The sandbox, as the rest of the package uses it."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -13,9 +14,20 @@ from pathlib import Path
 from typing import ClassVar, Literal, get_args
 
 from jockey_env.errors import OutageError
-from jockey_env.sandbox import workspace
+from jockey_env.sandbox import interpreter, workspace
 from jockey_env.sandbox.forking import Forker
-from jockey_env.sandbox.job import Bounds, Confinement, Fault, Files, Finished, Job, Launcher, Serve, Unconfined
+from jockey_env.sandbox.job import (
+    Bounds,
+    Confinement,
+    Fault,
+    Files,
+    Finished,
+    HelperDied,
+    Job,
+    Launcher,
+    Serve,
+    Unconfined,
+)
 from jockey_env.sandbox.proof import proof
 from jockey_env.sandbox.relay import Relay
 from jockey_env.sandbox.spawning import Spawner
@@ -55,6 +67,9 @@ class Sandbox:
                 # Whatever interrupted the job may have left the helper in mid-sentence.
                 self._launcher = self._laid_out = None
                 self._cleanup.close()
+                if isinstance(error, FileNotFoundError):
+                    # Something has cleaned the temporary folder. A new helper gets a new one.
+                    raise HelperDied from error
                 if isinstance(error, OSError):
                     raise OutageError(f"the sandbox failed: {error}") from error
                 raise
@@ -66,6 +81,8 @@ class Sandbox:
         self._cleanup.callback(shutil.rmtree, root, ignore_errors=True)
         self._folder = root / "workspace"
         self._folder.mkdir()
+        places = sorted(map(str, {self._folder, *(path.parent for path in interpreter.readable())}), reverse=True)
+        self._places = re.compile("|".join(re.escape(place + os.sep) for place in places))
         reasons = []
         for confinement in _CHOICES[self._mode]:
             try:
@@ -108,7 +125,7 @@ class Sandbox:
 
     def _prepare(self, launcher: Launcher, files: Files, bounds: Bounds) -> None:
         """Lay a program out, and have a child compile it once, which would otherwise be most of each execution."""
-        if files == self._laid_out and self._confined:
+        if files == self._laid_out and self._confined and workspace.holds(self._folder, files):
             return
         workspace.lay_out(self._folder, files)
         if self._confined:
@@ -120,9 +137,10 @@ class Sandbox:
         self._laid_out = dict(files)
 
     def _anonymous(self, finished: Finished) -> Finished:
-        """The folder's name differs from run to run, and tells a model nothing."""
-        prefix = f"{self._folder}{os.sep}"
-        return replace(finished, error=finished.error.replace(prefix, ""), output=finished.output.replace(prefix, ""))
+        """Where things lie on this machine is the user's business, and not a model's."""
+        return replace(
+            finished, error=self._places.sub("", finished.error), output=self._places.sub("", finished.output)
+        )
 
 
 def _no_calls(name: object, arguments: object) -> object:

@@ -15,7 +15,7 @@ Serve = Callable[[Any, Any], object]
 @dataclass(frozen=True)
 class Bounds:
     cpu_seconds: float = 120
-    wall_seconds: float = 240
+    wall_seconds: float = 2 * cpu_seconds + 1
     memory_bytes: int = 2 << 30
     output_bytes: int = 1 << 20
     """For what is printed, and for any one message."""
@@ -63,7 +63,8 @@ class Fault(Exception):
 class Child(Protocol):
     """A process that waits for one job."""
 
-    def send(self, message: bytes, timeout: float) -> None: ...
+    def send(self, message: bytes, timeout: float) -> bool:
+        """False if it would not read the message in time."""
 
     def receive(self, timeout: float) -> tuple[bytes | None, bytes]:
         """Bytes of frames (empty once it has closed its end, None if there are none yet), and of printed output."""

@@ -12,7 +12,7 @@ from jockey_env.sandbox.job import Bounds, Child, Fault, Finished, Serve
 
 KEPT_CHARACTERS = 8000
 MAX_DEPTH = 64
-_TICK_SECONDS = 0.05
+_TICK_SECONDS, _LONGEST_TICK_SECONDS, _DAY_SECONDS = 0.05, 0.5, 86_400
 
 
 class _Gone(Exception):
@@ -24,8 +24,7 @@ class Relay:
         """`watch` is given for a job that may write, and raises `Fault` to stop it."""
         self._child, self._bounds, self._watch = child, bounds, watch
         self._frames, self._output = bytearray(), bytearray()
-        self._next_check = time.monotonic() + _TICK_SECONDS
-        self._deadline = time.monotonic() + bounds.wall_seconds
+        self._checked, self._elapsed = time.monotonic(), 0.0
 
     def run(self, request: dict[str, Any], serve: Serve) -> Finished:
         answer: dict[str, Any] = {}
@@ -48,7 +47,8 @@ class Relay:
     def _converse(self, request: dict[str, Any], serve: Serve) -> dict[str, Any]:
         reply: object = request
         while True:
-            self._child.send(frame(reply), self._deadline - time.monotonic())
+            if not self._child.send(frame(reply), min(self._bounds.wall_seconds, _DAY_SECONDS)):
+                raise self._overran()
             message = self._receive()
             if "call" not in message:
                 return message
@@ -84,14 +84,19 @@ class Relay:
     def _check_limits(self) -> None:
         if len(self._output) > self._bounds.output_bytes:
             raise Fault(f"the program printed more than {self._bounds.output_bytes:,} bytes")
-        if (now := time.monotonic()) < self._next_check:
+        if (passed := time.monotonic() - self._checked) < _TICK_SECONDS:
             return
-        self._next_check = now + _TICK_SECONDS
+        self._checked += passed
+        # A long gap means that the host was suspended, which is not the program's fault.
+        self._elapsed += min(passed, _LONGEST_TICK_SECONDS)
         self._check_cpu()
-        if now > self._deadline:
-            raise Fault(f"the program ran for more than {self._bounds.wall_seconds:g} seconds")
+        if self._elapsed > self._bounds.wall_seconds:
+            raise self._overran()
         if self._watch:
             self._watch()
+
+    def _overran(self) -> Fault:
+        return Fault(f"the program ran for more than {self._bounds.wall_seconds:g} seconds")
 
     def _check_cpu(self, reported: object = None) -> None:
         if self._child.cpu_seconds(reported) > self._bounds.cpu_seconds:

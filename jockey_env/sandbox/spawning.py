@@ -49,8 +49,9 @@ class SpawnedChild:
         for thread in self._threads:
             thread.start()
 
-    def send(self, message: bytes, timeout: float) -> None:
+    def send(self, message: bytes, timeout: float) -> bool:
         self._outgoing.put(message)
+        return True
 
     def receive(self, timeout: float) -> tuple[bytes | None, bytes]:
         try:

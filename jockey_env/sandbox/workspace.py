@@ -3,9 +3,11 @@
 import os
 import re
 import shutil
+import sys
 import time
 from pathlib import Path
 
+from jockey_env.sandbox.interpreter import LIBRARIES
 from jockey_env.sandbox.job import Fault, Files
 
 MAX_FILES = 64
@@ -17,6 +19,8 @@ def check(files: Files, most_bytes: int) -> None:
     for name in files:
         if not _NAME.fullmatch(name) or name == BYTECODE:
             raise Fault(f"{name[:100]!a} is not a plain file name: use letters, digits, _ . - and no folders")
+        if name.endswith(".py") and (module := name[:-3]) in {*sys.stdlib_module_names, *LIBRARIES}:
+            raise Fault(f"{name} could not be imported, since {module} is a library's name: rename it")
     _check_size([len(content) for content in files.values()], most_bytes)
 
 
@@ -28,6 +32,11 @@ def lay_out(folder: Path, files: Files) -> None:
             entry.unlink()
     for name, content in files.items():
         (folder / name).write_bytes(content)
+
+
+def holds(folder: Path, files: Files) -> bool:
+    """Whether the files are still there. Temporary folders get cleaned, and a run may last for days."""
+    return all(os.access(f"{folder}{os.sep}{name}", os.F_OK) for name in files)
 
 
 def stop_access_times(folder: Path) -> None:

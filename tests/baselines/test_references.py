@@ -33,6 +33,7 @@ def test_features_are_z_scored_within_the_race_with_centred_missing_flags(toy):
         (lambda: Reference("R9"), {}, "no reference 'R9'"),
         (lambda: Reference("expert"), {"workflow": "forecast"}, "has no expert odds"),
         (lambda: Reference("R2"), {"start": "2023-12-02"}, "no reviewed race"),
+        (lambda: Reference("R2"), {"limits": {"exploration_cells": 8000}}, "cannot buy its 87"),
         (lambda: Strategy("nowhere.py"), {}, "cannot read"),
         (lambda: Strategy({"strategy.py": "def ("}), {}, "was rejected"),
     ],

@@ -111,6 +111,7 @@ def test_a_window_starts_on_the_default_day_the_next_race_day_or_as_late_as_fits
         ({"reward": "expected_log_gain"}, "needs a simulated world"),
         ({"tariff": {"cells": 1}}, "bad tariff: cells"),
         ({"limits": {"cpu_seconds": -1}}, "bad limits: cpu_seconds"),
+        ({"limits": {"memory_bytes": 2**63}}, "bad limits: memory_bytes"),
         ({"sandbox": False}, "sandbox must be"),
         ({"forecaster": print}, "Adaptive"),
     ],
@@ -177,6 +178,9 @@ def test_action_from_follows_the_frame(toy):
     observation, _ = env.reset(seed=0)
     action = env.unwrapped.action_from(env.unwrapped.frame(observation)["draw"])
     np.testing.assert_array_equal(action, np.arange(1, 9) * observation["runners"])
+    np.testing.assert_array_equal(
+        env.unwrapped.action_from(env.unwrapped.frame(observation)["draw"].sort_values()), action
+    )
     with pytest.raises(InputError, match="a value for each"):
         env.unwrapped.action_from([1, 2])
 
@@ -200,3 +204,20 @@ def test_a_policy_for_another_workflow_is_refused(toy):
 def test_importing_loads_no_heavy_library():
     code = "import sys, jockey_env; print(*{'pandas', 'scipy', 'pyarrow', 'pydantic', 'openai'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda env: env.reset(options={"recrod": "file"}), "not 'recrod'"),
+        (lambda env: env.reset(options={"record": True}), "a file's path"),
+        (lambda env: env.view.entries(since="2024-01-01"), "a day_index"),
+        (lambda env: env.view.training(last=2.5), "a number of races"),
+    ],
+)
+def test_a_mistaken_call_is_named_and_the_episode_goes_on(toy, mistake, cause):
+    env = make(toy, "forecast").unwrapped
+    env.reset(seed=np.int64(1))
+    with pytest.raises(InputError, match=cause):
+        mistake(env)
+    assert env.step(WEIGHTS)[-1]["races"] == 4

@@ -264,3 +264,21 @@ def test_any_arguments_get_a_json_reply_that_can_be_recorded(toy, schemas, tmp_p
         schema["name"], **arguments | data.draw(st.dictionaries(names, ANYTHING | st.just(race), max_size=2))
     )
     assert json.loads(json.dumps(reply, allow_nan=False))["_cost"]["fee"] == desk.call("status")["ledger"]["fee"]
+
+
+def test_a_tiny_tariff_is_rounded_by_the_read_and_not_by_the_cell(toy):
+    _, desk, race = opened(toy, tariff={"scale": 0.00005})
+    assert desk.call("card", race_id=race)["_cost"]["fee"] == pytest.approx(0.00005 * (3.69 + 0.5), abs=1e-6)
+
+
+def test_compute_takes_any_keys_and_shows_no_path_of_this_machine(toy):
+    _, desk, _ = opened(toy, limits={"cpu_seconds": 1e12})
+    code = """
+import numpy, pandas
+numpy.mean([])
+result = [{numpy.int64(1): 2}, pandas.DataFrame({"a": ["x"], "b": ["y"]}).value_counts()]
+"""
+    reply = desk.call("compute", code=code)
+    assert reply["result"] == [{"1": 2}, {"('x', 'y')": 1}]
+    assert "RuntimeWarning" in reply["output"]
+    assert "site-packages" not in reply["output"]

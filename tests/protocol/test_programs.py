@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jockey_env import OutageError, run_episode
+from jockey_env.baselines import Strategy
 from jockey_env.protocol.answers import BadForecast
 from jockey_env.wrappers import FrozenPair
 from tests.programs import BY_NUMBER, BY_PRIZE, at_race_time, make, program
@@ -48,6 +49,7 @@ def save(env, source, **arguments):
         (program("sdk.call('history', limit=8, include_form=5)"), "allowance"),
         (program("sdk.call('results', race_id=context['race_id'])"), "not out yet"),
         ({"../strategy.py": BY_NUMBER}, "not a plain file name"),
+        ({"statistics.py": ""}, "a library's name"),
         ({"data.txt": "x" * 2**20}, "at most 64 files"),
         ({"strategy.py": None}, "no strategy.py"),
     ],
@@ -123,6 +125,8 @@ def test_notes_outlive_a_rejection_and_do_not_undo_giving_up(env):
     assert env.unwrapped.desk.files()["NOTES.md"] == b"tried"
     save(env, {}, mode="uniform")
     assert set(env.step({"NOTES.md": "gave up"})[-1]["delivery"]) == {"explicit_uniform"}
+    save(env, {"NOTES.md": "trying again"})
+    assert set(env.step(BY_NUMBER)[-1]["delivery"]) == {"predictor"}
 
 
 def test_what_compute_writes_reaches_the_program_only_by_a_save(env):
@@ -165,14 +169,16 @@ def test_any_text_is_a_legal_action(toy, action):
 ACQUIRE = "def acquire(sdk, context):\n    return sdk.call('card', race_id=context['race_id'])"
 
 
-def by_prize(card):
-    prizes = {runner["number"]: runner["facts"]["earned_prize"] for runner in card["runners"]}
+def by_prize(card, power=1):
+    prizes = {runner["number"]: runner["facts"]["earned_prize"] ** power for runner in card["runners"]}
     return {"probabilities": {number: prize / sum(prizes.values()) for number, prize in prizes.items()}}
 
 
 def test_adaptive_scores_and_pays_as_the_same_program_would(toy):
     as_program = run_episode(make(toy), lambda *_: BY_PRIZE, 0).summary()
     with_forecaster = run_episode(make(toy, "adaptive", forecaster=by_prize), lambda *_: ACQUIRE, 0)
+    saved = Strategy({"strategy.py": ACQUIRE}, workflow="adaptive")
+    assert run_episode(make(toy, "adaptive", forecaster=by_prize), saved, 0).summary()["net"] == as_program["net"]
     without = run_episode(make(toy, "adaptive"), lambda *_: BY_PRIZE.replace("predict", "acquire"), 0)
     assert with_forecaster.summary() == without.summary() == as_program
     assert set(with_forecaster.days["message"]) == {"accepted"}

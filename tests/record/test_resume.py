@@ -1,11 +1,12 @@
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jockey_env import Episode, InputError, Policy, run_episode
+from jockey_env import Episode, InputError, OutageError, Policy, run_episode
 from jockey_env.wrappers import FrozenPair
-from tests.programs import BY_PRIZE, make, program
+from tests.programs import BY_NUMBER, BY_PRIZE, make, program
 from tests.toy import toy_table, write
 
 RANDOM = program("import os", "1 + os.urandom(1)[0]")
@@ -67,6 +68,7 @@ def test_a_record_cut_anywhere_goes_on_and_books_nothing_twice(toy, whole, tmp_p
 def test_a_stored_record_is_priced_again_under_another_tariff(toy, whole):
     first, record = whole
     repriced = Episode.load(record, toy, tariff={"scale": 1, "cpu_second": 0}).summary()
+    assert repriced["access"] is None
     assert repriced["fee"] == pytest.approx(0.01 * first.books["cells"].sum() + 0.5 * first.books["calls"].sum())
     assert repriced["log_gain"] == first.summary()["log_gain"]
 
@@ -98,3 +100,71 @@ def test_a_file_that_is_no_record_is_left_alone(toy, tmp_path, content):
     with pytest.raises(InputError, match="damaged at line 1"):
         run(toy, tmp_path / "notes")
     assert (tmp_path / "notes").read_text() == content
+
+
+def scripted(toy, record, sources=(BY_PRIZE, BY_NUMBER), reads=1, **settings):
+    env, sources = make(toy, days=2, **settings), list(sources)
+
+    def policy(observation, info):
+        for _ in range(reads):
+            env.unwrapped.desk.call("history")
+        return sources.pop(0)
+
+    return run_episode(env, policy, 0, record)
+
+
+@pytest.mark.parametrize("change", [{"sources": (BY_PRIZE, "")}, {"reads": 0}, {"reads": 2}])
+@pytest.mark.parametrize("workflow", ["program", "forecast"])
+def test_a_policy_that_does_more_or_less_than_its_record_is_refused(toy, tmp_path, workflow, change):
+    settings = {"workflow": workflow}
+    if workflow == "forecast":
+        settings["sources"] = (np.eye(4, 8),) * 2
+        change = {"sources": (np.eye(4, 8), np.ones((4, 8)))} if "sources" in change else change
+    scripted(toy, tmp_path / "record", **settings)
+    before = (tmp_path / "record").read_bytes()
+    with pytest.raises(InputError, match="departs from its record"):
+        scripted(toy, tmp_path / "record", **settings | change)
+    assert (tmp_path / "record").read_bytes() == before
+
+
+def test_pricing_again_keeps_the_rest_of_the_records_tariff(toy, tmp_path):
+    fee = scripted(toy, tmp_path / "record", tariff={"scale": 2, "cpu_second": 0}).summary()["fee"]
+    assert Episode.load(tmp_path / "record", toy, tariff={"hit": 0}).summary()["fee"] == fee
+
+
+def test_two_runs_cannot_share_a_record(toy, tmp_path):
+    first, second = make(toy, "forecast"), make(toy, "forecast")
+    for env in (first, second):
+        env.reset(seed=0, options={"record": tmp_path / "record"})
+    for _ in range(2):
+        first.step(np.eye(4, 8))
+    with pytest.raises(InputError, match="something else has changed"):
+        second.step(np.ones((4, 8)))
+    assert Episode.load(tmp_path / "record", toy).summary()["days"] == 2
+
+
+def test_a_forecaster_that_cannot_repeat_itself_is_retried_and_resumed(toy, tmp_path):
+    asked = []
+
+    def forecaster(numbers, context, temperature=1):
+        asked.append(context.journal.exchange(lambda: {"request": 0, "reply": 0, "dollars": 1}).at.arm)
+        if asked.count("S") == 2:
+            raise OutageError("down")
+        chances = np.random.default_rng().dirichlet(np.ones(len(numbers)))
+        return {"probabilities": dict(zip(numbers, chances, strict=True))}
+
+    source = "def acquire(sdk, context): return context['runner_numbers']"
+    env = FrozenPair(make(toy, "adaptive", days=2, forecaster=forecaster))
+    env.reset(seed=0, options={"record": tmp_path / "record"})
+    env.step(source)
+    with pytest.raises(OutageError):
+        env.step(source + "  # revised")
+    with pytest.raises(InputError, match="only with the same action"):
+        env.step(source + "  # revised again")
+    gain = env.step(source + "  # revised")[-1]["revision_gain"]
+    assert "".join(asked) == "AAAA" + "AAAASS" + "SSSS"
+
+    sources = [source, source + "  # revised"]
+    resumed = run_episode(env, lambda *_: sources.pop(0), 0, tmp_path / "record")
+    assert (len(asked), resumed.days["revision_gain"].tolist()) == (14, [0, gain])
+    assert len(resumed.results.record.exchanges()) == 12

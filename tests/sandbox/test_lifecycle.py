@@ -154,3 +154,29 @@ def test_without_confinement_the_references_and_trusted_code_still_run(toy, requ
 def test_a_spawned_child_keeps_its_output_and_its_limits(code, error, output):
     finished = Sandbox("off", platform="win32").run(Job({}, code=code, bounds=Bounds(1.5, 1.5)), echo)
     assert (error in finished.error, bool(finished.error), finished.output) == (True, bool(error), output)
+
+
+@linux
+@pytest.mark.parametrize(
+    "clean", [lambda folder: (folder / "helper.py").unlink(), lambda folder: shutil.rmtree(folder.parent)]
+)
+def test_a_cleaned_temporary_folder_costs_no_forecast(toy, one_sandbox, clean):
+    env = make(toy)
+    env.reset(seed=0)
+    env.step({"strategy.py": program("import helper"), "helper.py": ""})
+    clean(one_sandbox._folder)
+    assert set(env.step("")[-1]["delivery"]) == {"predictor"}
+
+
+@linux
+def test_a_suspended_host_does_not_blame_the_program():
+    code = """
+from jockey_env.sandbox.host import *
+job = Job({}, code="sdk.call('x'); result = 'fine'", bounds=Bounds(wall_seconds=1.5))
+print(Sandbox().run(job, lambda *_: print(flush=True) or os.kill(os.getpid(), 19) or {}).value)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        time.sleep(2)
+        process.send_signal(signal.SIGCONT)
+        assert process.stdout.read() == "fine\n"
