@@ -12,6 +12,7 @@ _MODULES = {
     "Prompt": "prompts",
     "ScaffoldDesk": "scaffold",
     "build_prompt": "prompts",
+    "complete": "provider",
     "conversations": "transcript",
     "requests": "transcript",
 }

@@ -69,11 +69,11 @@ class Chat:
     def answered(self, reply: Json) -> bool:
         choice = (reply.get("choices") or [{}])[0]
         failed = choice.get("finish_reason") in ("error", "insufficient_system_resource")
-        return isinstance(choice.get("message"), dict) and not failed
+        return _spoilt(choice) or (isinstance(choice.get("message"), dict) and not failed)
 
     def said(self, reply: Json, turn: int) -> Said:
         choice = reply["choices"][0]
-        given, broken = choice["message"], choice.get("finish_reason") == "length"
+        given, broken = choice.get("message") or {}, _spoilt(choice)
         text, asked = _text(given.get("content") or given.get("refusal")), given.get("tool_calls") or []
         calls = _calls([(each.get("id"), each.get("function") or {}) for each in asked], turn, broken)
         # Providers need their reasoning back, each under its own name, and some sign each call.
@@ -145,6 +145,12 @@ def our_turn(item: Json) -> Turn | None:
     if item.get("type") == "function_call_output":
         return Turn("tool", item["output"])
     return Turn(item["role"], item["content"]) if item.get("role") in ("system", "user", "tool") else None
+
+
+def _spoilt(choice: Json) -> bool:
+    """The model ran out of tokens or botched a call. The choice may then lack a message, or be called an error."""
+    reasons = f"{choice.get('finish_reason')} {choice.get('native_finish_reason')}".lower()
+    return choice.get("finish_reason") == "length" or "malformed_function_call" in reasons
 
 
 def _without_blanks(**given: Any) -> Json:

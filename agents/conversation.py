@@ -65,7 +65,7 @@ class Conversation:
         request = request | ({} if parameters == self._sent_parameters else {"parameters": parameters})
         if reply.get("fault") == "too_long":
             if must_fit:
-                cause = f"the context of {model.model} cannot hold the task with the program and the notes"
+                cause = f"the context of {model.model} cannot hold the task"
                 raise OutageError(f"{cause}: {reply['error']}. The run can go on with a larger context")
             tokens = Tokens(0, 0, 0)
         else:

@@ -15,6 +15,8 @@ from jockey_env.protocol.raceday import RaceContext
 
 # Whole numbers are read as floats, which cannot overflow when they are checked.
 _decoder = json.JSONDecoder(parse_int=float)
+_MUST_FIT_CHARACTERS = 16_000
+"""Less than an agent's own prompt and tools. If this does not fit, the server is at fault and not the evidence."""
 
 
 class LLMForecaster:
@@ -30,8 +32,9 @@ class LLMForecaster:
 
     def __call__(self, evidence: Any, context: RaceContext) -> dict[str, Any]:
         prompt, journal = prompts.forecast_prompt(evidence, context["runner_numbers"]), context.journal
+        short = len(prompt.user) <= _MUST_FIT_CHARACTERS
         try:
-            said = Conversation(self.model, journal, prompt.system, prompt.user).ask()
+            said = Conversation(self.model, journal, prompt.system, prompt.user).ask(must_fit=short)
         except TooLong as error:
             raise BadForecast(f"the evidence does not fit the model's context: {error}") from None
         spending.report(journal.record, journal.next, self.model, self.on_progress)

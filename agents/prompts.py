@@ -9,15 +9,19 @@ from typing import Any
 import jinja2
 import orjson
 
+from jockey_env.agents.abridging import abridged, excerpt
 from jockey_env.agents.apis import Json, message
+from jockey_env.agents.schemas import portable
 from jockey_env.errors import InputError
 from jockey_env.protocol.arguments import MAX_FORM, MAX_PAGE
 from jockey_env.protocol.desk import Desk
-from jockey_env.protocol.program import NOTES
+from jockey_env.protocol.program import NOTES, STRATEGY, Program
 from jockey_env.protocol.rules import MILLIONTHS, USUAL_MOST_RUNNERS, Limits
+from jockey_env.record.events import Saved
 
 _ENTRIES = {"program": "predict", "adaptive": "acquire"}
-_DATA_FILE_CHARACTERS = 4000
+# A workspace may be larger than any context, and so may a day's tracebacks. Shown whole, they would stop the run.
+_WORKSPACE_CHARACTERS, _DATA_FILE_BYTES, _MOST_FAILURES = 100_000, 4000, 4
 _TYPICAL_RUNNERS = 14
 
 
@@ -56,9 +60,10 @@ def build_prompt(desk: Desk, *, tools: bool = True, scaffold: bool = False) -> P
         **{"entry": _ENTRIES[status["workflow"]], "adaptive": status["workflow"] == "adaptive"},
         **{"turns": turns, "held": held, "feedback": desk.feedback(), "fields": described["fields"]},
         **{"most_form": MAX_FORM, "most_page": MAX_PAGE, "runners": _TYPICAL_RUNNERS, "usual": USUAL_MOST_RUNNERS},
+        **{"most_failures": _MOST_FAILURES, "most_shown": _WORKSPACE_CHARACTERS // 2},
         "fee": lambda cells: desk.tariff.read_millionths(cells, 1) / MILLIONTHS,
     }
-    schemas = tool_schemas(desk) if tools else []
+    schemas = list(map(portable, desk.schemas())) if tools else []
     return Prompt(_render("system.md", **known), _render("task.md", **known), _workspace(desk), schemas)
 
 
@@ -84,40 +89,36 @@ def remark(reason: str, **known: Any) -> str:
 
 
 def shown(reply: Json, most_characters: int) -> str:
-    """A tool's reply as JSON. One that is too long keeps its receipt, its error and its beginning."""
+    """A tool's reply as JSON. One that is too long keeps its receipt and its shape, and says that it is abridged."""
     if len(text := _json(reply)) <= most_characters:
         return text
-    kept = {name: value for name, value in reply.items() if name.startswith("_") or name in ("error", "accepted")}
-    # A `compute` that printed too much should still show its result.
-    rest = sorted(((name, reply[name]) for name in reply if name not in kept), key=lambda item: item[0] == "output")
-    beginning = _json(dict(rest))[:most_characters]
-    return _json(kept | {"clipped": remark("clipped", characters=len(text)), "beginning": beginning})
+    receipt = {name: value for name, value in reply.items() if name.startswith("_")}
+    body = abridged({name: value for name, value in reply.items() if name not in receipt}, most_characters)
+    return _json({"_abridged": remark("abridged", characters=len(text))} | (body or {}) | receipt)
 
 
 def has_program(text: str) -> bool:
     return bool(re.search(rf"def ({'|'.join(_ENTRIES.values())})\(", text))
 
 
-def tool_schemas(desk: Desk) -> list[Json]:
-    """Without references, which some providers cannot follow, or titles, which only cost tokens."""
-
-    def plain(node: Any, definitions: Json) -> Any:
-        if isinstance(node, list):
-            return [plain(each, definitions) for each in node]
-        if not isinstance(node, dict):
-            return node
-        node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
-        return {name: plain(each, definitions) for name, each in node.items() if name not in ("title", "$defs")}
-
-    return [plain(tool, tool["parameters"].get("$defs", {})) for tool in desk.schemas()]
-
-
 def _workspace(desk: Desk) -> str:
-    files = []
-    for name, content in sorted(desk.files().items()):
-        whole = name == NOTES or name.endswith(".py") or len(content) <= _DATA_FILE_CHARACTERS
-        files.append({"name": name, "bytes": len(content), "text": content.decode(errors="replace") if whole else None})
-    return _render("workspace.md", files=files)
+    """The program and the notes come first, with up to half of the room each. Other files follow while they fit."""
+    held, room, files = desk.files(), _WORKSPACE_CHARACTERS, []
+    names = sorted(held, key=lambda name: (name not in (STRATEGY, NOTES), not name.endswith(".py"), len(held[name])))
+    for name in names:
+        text = held[name].decode(errors="replace")
+        if name in (STRATEGY, NOTES):
+            text = excerpt(text, _WORKSPACE_CHARACTERS // 2)
+        elif len(text) > room or (len(held[name]) > _DATA_FILE_BYTES and not name.endswith(".py")):
+            text = ""
+        room -= len(text)
+        files.append({"name": name, "bytes": len(held[name]), "text": text})
+    return _render("workspace.md", files=files, unsaved=_unsaved(desk))
+
+
+def _unsaved(desk: Desk) -> bool:
+    accepted = [each.files for each in desk.journal().record.events if isinstance(each, Saved) and each.accepted]
+    return Program.of(desk.files()) != Program.of(accepted[-1] if accepted else {})
 
 
 def _json(value: Any) -> str:

@@ -27,6 +27,8 @@ _connecting = threading.Lock()
 _LONGEST_BACKOFF_SECONDS, _LONGEST_WAIT_SECONDS = 60, 300
 # Shorter keys are the placeholders of local servers, and may be ordinary words of a reply.
 _SHORTEST_SECRET = 16
+_NO_ANSWER = "no_answer"
+"""Our own code for a failure whose text may be anything, such as half of a model's reply, and so proves no fault."""
 _NO_CREDIT = re.compile(r"insufficient_(quota|balance|credit|funds)|billing|exceeded_current_quota|credit_balance")
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|maximum (model|prompt) length|(prompt|input) is too long"
@@ -58,7 +60,7 @@ class Failure:
     def fault(self) -> Fault | None:
         said = f"{self.code} {self.text}".lower()
         # An account's limit, or a server's memory that other requests have filled, is not this request's fault.
-        if "rate_limit" in self.code:
+        if "rate_limit" in self.code or _NO_ANSWER in self.code:
             return None
         if self.status == 413 or (self.status in (None, 400, 422) and _TOO_LONG.search(said)):
             return "too_long"
@@ -112,7 +114,8 @@ class Provider:
                 return reply
         except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
             pass
-        return self._failure(None, f"the reply holds no answer: {content.decode(errors='replace')}")
+        quoted = f"the reply holds no answer: {content.decode(errors='replace')}"
+        return self._failure(None, {"message": quoted, "code": _NO_ANSWER})
 
     def _headers(self) -> Json:
         import openai
@@ -176,6 +179,15 @@ class Provider:
             what = "refuses the request"
         status = f" (HTTP {failure.status})" if failure.status else ""
         return f"{self._model.model} at {self._model.url} {what}{status}: {failure.text}"
+
+
+def complete(model: Model, messages: list[Json]) -> str:
+    """The text of one reply, outside any trajectory: nothing is recorded, and no cap applies."""
+    api = APIS[model.chosen_api]
+    _, reply = Provider(model).send(api.parameters(model, []) | model.extra, messages)
+    if reply.get("fault") == "too_long":
+        raise OutageError(f"the context of {model.model} cannot hold the prompt: {reply['error']}")
+    return "" if "fault" in reply else api.said(reply, 0).text
 
 
 def unadapted(parameters: Json) -> Json:

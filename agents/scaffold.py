@@ -11,6 +11,7 @@ import pydantic
 
 from jockey_env.agents import prompts
 from jockey_env.agents.apis import Json
+from jockey_env.agents.schemas import portable
 from jockey_env.envs.policy import bare
 from jockey_env.errors import JockeyError, explain
 from jockey_env.protocol.arguments import Arguments
@@ -63,7 +64,7 @@ class ScaffoldDesk:
             {"name": name, "description": model.__doc__, "parameters": model.model_json_schema()}
             for name, (model, _) in self._own.items()
         ]
-        return [*own, *prompts.tool_schemas(self._desk)]
+        return [portable(tool) for tool in (*own, *self._desk.schemas())]
 
     def call(self, name: str, arguments: Json) -> Json:
         with self._lock:

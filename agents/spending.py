@@ -57,7 +57,8 @@ class _Tally:
         return self.dollars + prices.dollars(*self.unpriced)
 
     def _add(self, event: Exchanged) -> None:
-        self.model_calls += 1
+        # A request that did not fit the context never reached the model.
+        self.model_calls += not (isinstance(event.reply, dict) and event.reply.get("fault") == "too_long")
         self.input_tokens += event.input_tokens or 0
         self.output_tokens += event.output_tokens or 0
         if event.dollars is None:

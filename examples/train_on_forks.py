@@ -10,12 +10,12 @@ import argparse
 import json
 import random
 import re
+from functools import partial
 from statistics import fmean
 
 import gymnasium as gym
-import openai
 
-from jockey_env.agents import Model, build_prompt
+from jockey_env.agents import Model, build_prompt, complete
 
 CODE_BLOCK = re.compile(r"```python\n(.*?)```", re.DOTALL)
 
@@ -26,24 +26,15 @@ def stand_in(messages):
     return example.replace("-0.8", f"{random.uniform(-2, 1):.2f}")
 
 
-def sampler(model):
-    client = openai.OpenAI(base_url=model.url, api_key=model.key() or "none")
-
-    def sample(messages):
-        return client.chat.completions.create(model=model.model, messages=messages).choices[0].message.content or ""
-
-    return sample
-
-
 def program_in(completion):
     """The last code block. The action "" keeps the program as it is."""
     return ["", *CODE_BLOCK.findall(completion)][-1]
 
 
-def reward_of(env, completion):
+def reward_of(env, program):
     """The coming day's net score with this revision. All forks meet the same races, and `env` stays as it was."""
     with env.unwrapped.fork() as fork:
-        return fork.step(program_in(completion))[1]
+        return fork.step(program)[1]
 
 
 def groups(env, sample, candidates):
@@ -52,11 +43,14 @@ def groups(env, sample, candidates):
     while not over:
         messages = build_prompt(env.unwrapped.desk, tools=False).messages
         completions = [sample(messages) for _ in range(candidates)]
-        rewards = [reward_of(env, each) for each in completions]
+        programs = [program_in(each) for each in completions]
+        # Billed CPU time varies a little, which must not give a program an advantage over its own copy.
+        scored = {each: reward_of(env, each) for each in dict.fromkeys(programs)}
+        rewards = [scored[each] for each in programs]
         advantages = [reward - fmean(rewards) for reward in rewards]
         yield {"messages": messages, "completions": completions, "rewards": rewards, "advantages": advantages}
         # Going on with the best would put hindsight into the next prompt, so the episode takes the first.
-        over = env.step(program_in(completions[0]))[2]
+        over = env.step(programs[0])[2]
 
 
 def main():
@@ -69,7 +63,7 @@ def main():
     random.seed(0)
     model = given.model and Model.of(given.model, base_url=given.base_url, api_key_env=given.api_key_env)
     with gym.make("jockey_env:JockeyBench-Program-v0", data=given.data, start=given.start, days=given.days) as env:
-        for group in groups(env, sampler(model) if model else stand_in, given.candidates):
+        for group in groups(env, partial(complete, model) if model else stand_in, given.candidates):
             print(json.dumps(group))
 
 

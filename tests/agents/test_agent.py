@@ -21,7 +21,7 @@ def deliveries(episode):
 
 
 @workflows
-@pytest.mark.parametrize(("first", "second", "sign"), [(-1, 1, 1), (1, -1, -1)])
+@pytest.mark.parametrize(("api", "first", "second", "sign"), [("chat", -1, 1, 1), ("responses", 1, -1, -1)])
 def test_the_revision_gain_has_the_sign_of_the_revision(play, api, workflow, first, second, sign):
     episode = play(saves(by_prize(first), by_prize(second)), workflow, days=2, api=api)
     assert episode.days["revision_gain"][0] == 0
@@ -89,11 +89,30 @@ def test_a_program_that_compute_wrote_is_not_left_unsaved_in_silence(play, serve
     assert deliveries(episode) == {"predictor"}
 
 
-def test_a_long_reply_is_clipped_but_keeps_its_receipt(play, server):
-    play(in_turn(call("history", limit=8), save(PREDICT)), reply_characters=1000)
+def test_a_long_reply_is_abridged_but_keeps_its_shape_its_cursor_and_its_receipt(play, server):
+    play(in_turn(call("history", limit=8, include_form=5), save(PREDICT)), reply_characters=5000)
     (reply,) = server.requests[1].results
-    assert len(reply["beginning"]) == 1000
+    first, *shown, rest = reply["examples"]
+    assert len(server.requests[1].items[-1]["content"]) < 5500
+    assert rest == f"... {7 - len(shown)} more"
+    assert first["labels"]["01"]["finish"] >= 1
+    assert first["form"]["runners"][0]["number"] == first["card"]["runners"][0]["number"] == "01"
+    assert reply["next_cursor"].startswith("r_")
+    assert "compute" in reply["_abridged"]
     assert reply["_cost"]["cells"] > 3000
+
+
+def test_a_workspace_larger_than_the_context_does_not_stop_the_run(play, server):
+    files = {"NOTES.md": "first " + "x" * 200_000 + " last", "weights.py": "#" * 200_000, "small.py": "SMALL = 1"}
+    files |= {f"part{number}.json": "1" * 3900 for number in range(50)}
+    turns = in_turn(save(PREDICT, **files))
+
+    def script(request):
+        return error(400, "too much", "context_length_exceeded") if len(request.task) > 110_000 else turns(request)
+
+    assert deliveries(play(script, days=2)) == {"predictor"}
+    for part in (PREDICT, "first x", "x last", "SMALL = 1", "`weights.py` has 200,000 bytes"):
+        assert part in server.requests[-1].task
 
 
 @workflows

@@ -6,7 +6,7 @@ import pytest
 from jockey_env import OutageError
 from jockey_env.agents.forecaster import forecast_in
 from jockey_env.record.log import Record
-from tests.scripted_server import Say, error, saves
+from tests.scripted_server import PREDICT, Raw, Say, error, saves
 
 
 def forecasting(answer):
@@ -41,7 +41,7 @@ def test_a_days_races_are_forecast_at_once_each_from_its_evidence_alone(play, se
         (lambda request: "Number three looks good.", "execution_fallback", "no JSON object"),
         (lambda request: '{"ranking": ["01"]}', "execution_fallback", "must list each"),
         (lambda request: Say('{"ranking": ["01", "0', cut_off=True), "execution_fallback", "cut off"),
-        (lambda request: error(400, "too much", "context_length_exceeded"), "execution_fallback", "does not fit"),
+        (lambda request: Raw(200, {"choices": [{"finish_reason": "length"}]}), "execution_fallback", "cut off"),
         (
             lambda request: json.dumps({"probabilities": dict.fromkeys(request.evidence["chances"], 10**400)}),
             "execution_fallback",
@@ -56,12 +56,29 @@ def test_a_bad_answer_is_scored_as_uniform_with_its_cause(play, answer, delivery
     assert cause in " ".join(episode.results.days()[0].failures.values())
 
 
+LONG = PREDICT.replace('{"chances":', '{"padding": "x" * 20_000, "chances":')
+
+
+@pytest.mark.parametrize("refusal", [error(400, "too much", "context_length_exceeded"), Raw(413, b"Too Large")])
+def test_long_evidence_that_overflows_the_context_is_the_programs_fault(play, refusal):
+    episode = play(lambda request: refusal if request.phase == "forecast" else saves(LONG)(request), "adaptive")
+    assert set(episode.races["delivery"]) == {"execution_fallback"}
+    assert "does not fit" in " ".join(episode.results.days()[0].failures.values())
+
+
+def test_words_in_a_reply_that_broke_off_do_not_turn_an_outage_into_a_forecast(play):
+    half = Raw(200, {"choices": [{"message": {"content": "Given the context size"}, "finish_reason": "error"}]})
+    with pytest.raises(OutageError, match="holds no answer"):
+        play(lambda request: half if request.phase == "forecast" else saves(LONG)(request), "adaptive")
+
+
 @pytest.mark.parametrize(
     "failure",
     [
         error(503, "down"),
         error(500, "Context size has been exceeded"),
         error(413, "Request too large for your tier", "rate_limit_exceeded"),
+        error(400, "max_tokens is too large: 32000. This model's maximum context length is 8192 tokens"),
     ],
 )
 def test_an_outage_of_the_forecaster_seals_nothing(play, tmp_path, failure):

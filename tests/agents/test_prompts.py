@@ -8,7 +8,7 @@ import pytest
 
 from jockey_env import InputError
 from jockey_env.agents import build_prompt
-from tests.scripted_server import by_prize
+from tests.scripted_server import by_prize, error
 from tests.toy import START
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train_on_forks.py"
@@ -67,7 +67,49 @@ def test_building_a_prompt_is_free_and_shows_the_days_failures(make):
     prompt = build_prompt(env.desk)
     assert prompt.user.count("AssertionError: too new") == 1
     assert len(env.results.record.events) == events
-    assert "$ref" not in json.dumps(prompt.tools)
+
+
+def test_the_days_fees_are_those_of_its_races_and_not_of_the_exploration(make):
+    env = make(tariff={"cpu_second": 0})
+    env.desk.call("history", limit=8)
+    env.step(by_prize(1))
+    sizes = [len(each["ranking"]) for each in env.desk.call("submissions")["submissions"]]
+    cards = sum(0.5 * (0.01 * (25 + 43 * runners) + 0.5) for runners in sizes)
+    assert f"the fees of its races {cards:.1f}." in build_prompt(env.desk).task
+
+
+def test_only_the_first_few_tracebacks_are_shown_whole(make, monkeypatch):
+    monkeypatch.setattr("jockey_env.agents.prompts._MOST_FAILURES", 1)
+    env = make()
+    env.step(FAILS_ON_RACE_DAY.replace('"too new"', 'context["race_id"]'))
+    task = build_prompt(env.desk).task
+    assert (task.count("Traceback"), task.count("AssertionError: r_")) == (1, 4)
+
+
+def test_a_workspace_that_is_not_the_program_in_force_says_so(make):
+    env = make()
+    env.step(by_prize(1))
+    assert "not in force" not in build_prompt(env.desk).workspace
+    env.desk.call("compute", code="open('weights.json', 'w').write('[1]')")
+    assert "not in force" in build_prompt(env.desk).workspace
+
+
+def test_the_schemas_use_only_what_providers_have_in_common(make):
+    def check(node):
+        assert set(node) <= {"type", "description", "enum", "required", "items", "properties", "additionalProperties"}
+        assert node["type"] in ("object", "array", "string", "integer", "number")
+        for each in [*node.get("properties", {}).values(), *([node["items"]] if node["type"] == "array" else [])]:
+            assert each["type"] != "object" or each["properties"]
+            check(each)
+
+    desk = make().desk
+    tools = {tool["name"]: tool["parameters"] for tool in build_prompt(desk).tools}
+    for own in desk.schemas():
+        check(tools[own["name"]])
+        assert set(tools[own["name"]]["properties"]) == set(own["parameters"]["properties"])
+    assert "From 1 to 8. Default: 2." in tools["history"]["properties"]["limit"]["description"]
+    assert tools["history"]["properties"]["filters"]["properties"]["surface"]["items"] == {"type": "string"}
+    assert "error" not in desk.call("history", filters={"surface": ["1"], "condition": ["OP", "5"]})
 
 
 def test_a_workflow_without_code_has_no_prompt(make):
@@ -82,12 +124,20 @@ def run_example(monkeypatch, capsys, *arguments):
 
 
 def test_the_training_example_ranks_a_models_candidates(monkeypatch, capsys, server, toy):
-    answers = [f"```python\n{by_prize(1)}```", "No idea.", f"```python\n{by_prize(-1)}```"]
+    monkeypatch.setenv("OPENAI_ORG_ID", "meant-for-openai")
+    answers = [error(503, "a hiccup")]
+    answers += [
+        f"```python\n{by_prize(1)}```",
+        "No idea.",
+        f"```python\n{by_prize(-1)}```",
+        f"Again: ```python\n{by_prize(1)}```",
+    ]
     server.script = lambda request: answers.pop(0)
-    given = ("--data", toy, "--start", START, "--days", 1, "--candidates", 3)
+    given = ("--data", toy, "--start", START, "--days", 1, "--candidates", 4)
     (group,) = run_example(monkeypatch, capsys, *given, "--model", "scripted", "--base-url", server.url)
-    assert group["rewards"][0] > group["rewards"][1] == 0 > group["rewards"][2]
+    assert group["rewards"][3] == group["rewards"][0] > group["rewards"][1] == 0 > group["rewards"][2]
     assert server.requests[0].items == group["messages"]
+    assert "meant-for-openai" not in str(server.requests[0].headers)
 
 
 def test_the_training_example_runs_without_a_model(monkeypatch, capsys, toy):

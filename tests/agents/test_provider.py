@@ -156,9 +156,36 @@ def test_an_empty_answer_is_the_models_own_and_is_met_with_a_reminder(play, serv
     assert "empty" in server.requests[1].items[-1]["content"]
 
 
-def test_a_call_that_the_server_could_not_parse_costs_the_model_a_turn(play, server):
-    assert delivered(play(in_turn(error(400, "Failed to call a function.", "tool_use_failed"), save(PREDICT))))
+@pytest.mark.parametrize(
+    "botched",
+    [
+        error(400, "Failed to call a function.", "tool_use_failed"),
+        error(500, "Failed to parse input at pos 12"),
+        Raw(200, {"choices": [{"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}]}),
+        Raw(200, {"choices": [{"finish_reason": "length"}]}),
+    ],
+)
+def test_a_reply_that_the_model_botched_costs_it_a_turn_and_is_not_retried(play, server, botched):
+    assert delivered(play(in_turn(botched, save(PREDICT))))
     assert server.requests[-1].results[0]["_turns_left"] == 33
+
+
+def test_signed_reasoning_and_signed_calls_are_sent_back(play, server):
+    signed = {
+        "id": "c",
+        "type": "function",
+        "function": {"name": "status", "arguments": "{}"},
+        "extra_content": {"s": 1},
+    }
+    play(in_turn(chat_reply({"reasoning_details": [{"signature": "abc"}], "tool_calls": [signed]})))
+    echo = server.requests[1].items[2]
+    assert (echo["reasoning_details"], echo["tool_calls"]) == ([{"signature": "abc"}], [signed])
+
+
+def test_a_request_that_did_not_fit_is_no_model_call(play, server):
+    seen, full = [], error(400, "too much", "context_length_exceeded")
+    play(in_turn(call("status"), full, save(PREDICT), "Done."), on_progress=seen.append)
+    assert (len(server.requests), seen[-1].model_calls) == (4, 3)
 
 
 def test_calls_without_ids_or_with_parsed_arguments_are_served(play, server):
@@ -198,8 +225,11 @@ def test_a_context_too_small_for_the_task_stops_the_run_until_it_is_larger(play,
     assert delivered(play(saves(), record=tmp_path / "record"))
 
 
-def test_cached_tokens_have_their_own_price(play):
-    usage = {"prompt_tokens": 1000, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 800}}
+@pytest.mark.parametrize(
+    "cached", [{"prompt_tokens_details": {"cached_tokens": 800}}, {"prompt_cache_hit_tokens": 800}]
+)
+def test_cached_tokens_have_their_own_price(play, cached):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 10, **cached}
     episode = play(
         in_turn(chat_reply({"content": "Hm."}, usage=usage)), prices={"input": 2, "cached_input": 0.5, "output": 10}
     )
