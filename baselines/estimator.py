@@ -1,6 +1,7 @@
 """The conditional logit in scikit-learn's manner."""
 
 import warnings
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from jockey_env.errors import InputError
 UNKNOWN_RIDGE = 0.5
 """A standard normal prior on the worth of an unknown, which a column may have for only a few losers."""
 PILOT_RACES = 2400
+CACHED_VALUES = 110_000
 
 
 class ConditionalLogit(BaseEstimator):
@@ -57,12 +59,12 @@ class ConditionalLogit(BaseEstimator):
         design, gaps = _design(values, race)
         width = values.shape[1]
         ridge = np.append(np.full(width, self.ridge), np.full(gaps.sum(), max(self.ridge, UNKNOWN_RIDGE)))
-        loss = logit.Loss(*_stages(design, finish, race, self.places), ridge)
+        loss = _OnePassLoss(*_stages(design, finish, race, self.places), ridge)
         start, hessian = (np.append(self.coef_, self.unknown_coef_[gaps]), None) if warm else _pilot(loss)
         # After a pilot each step is a pass over many races, and 1e-9 is within a hundredth of a standard error.
         weights = logit.minimise(loss, start, 1e-13 if hessian is None else 1e-9, hessian)
 
-        log_p = loss.log_probabilities(weights)
+        log_p = loss.log_probabilities(weights) if self.standard_errors or hessian is None else loss.latest_log_p
         self.coef_: Floats = weights[:width]
         self.unknown_coef_: Floats = np.zeros(width)
         self.unknown_coef_[gaps] = weights[width:]
@@ -121,6 +123,27 @@ class ConditionalLogit(BaseEstimator):
         return values[order], order, race[order]
 
 
+class _OnePassLoss(logit.Loss):
+    """The same loss for large data, where reading memory is the cost: it takes the gradient while a block is cached."""
+
+    def __init__(self, X: Floats, y: Floats, labels: Ints, ridge: Floats) -> None:
+        super().__init__(X, y, labels, ridge)
+        first = self.races.first
+        bounds = [*first[:: 1 + CACHED_VALUES * len(first) // self.X.size], len(labels)]
+        self._blocks = [(slice(*ends), logit.Races(labels[slice(*ends)])) for ends in pairwise(bounds)]
+
+    def log_probabilities(self, weights: Floats) -> Floats:
+        log_p, self._gradient = np.empty(len(self.X)), 2 * self.ridge * weights
+        for rows, races in self._blocks:
+            log_p[rows] = races.log_softmax(self.X[rows] @ weights)
+            self._gradient += (self.counts[rows] * np.exp(log_p[rows]) - self.share[rows]) @ self.X[rows]
+        self.latest_log_p = log_p
+        return log_p
+
+    def gradient(self, weights: Floats, log_p: Floats) -> Floats:
+        return self._gradient if log_p is self.latest_log_p else super().gradient(weights, log_p)
+
+
 def _labels(groups: Any) -> Ints:
     if np.ndim(groups) != 1 or pd.isna(labels := np.asarray(groups)).any():
         raise InputError("groups must hold one label for each row, that of its race")
@@ -173,7 +196,7 @@ def _pilot(loss: logit.Loss) -> tuple[Floats, Floats | None]:
     first, sizes = races.first[::every], races.sizes[::every]
     rows = rows_between(first, first + sizes)
     pilot = logit.Loss(loss.X[rows], loss.share[rows], np.repeat(first, sizes), loss.ridge / every)
-    weights = logit.minimise(pilot, zeros, tolerance=1e-3)
+    weights = logit.minimise(pilot, zeros, tolerance=1e-2)
     hessian = every * pilot.hessian(pilot.log_probabilities(weights))
     return weights, None if np.isnan(_standard_errors(hessian)).any() else hessian
 

@@ -103,18 +103,19 @@ def minimise(loss: Loss, weights: Floats, tolerance: float = 1e-13, hessian: Flo
     log_p, uniform = loss.log_probabilities(weights), -loss.races.spread(np.log(loss.races.sizes))
     if loss.objective(weights, log_p) > loss.objective(0 * weights, uniform):
         # Far from the optimum the probabilities saturate, and the Hessian says nothing.
-        weights, log_p = 0 * weights, uniform
+        weights, log_p, hessian = 0 * weights, uniform, None
     value, gradient = loss.objective(weights, log_p), loss.gradient(weights, log_p)
     inverse, promised = pseudo_inverse(loss.hessian(log_p) if hessian is None else hessian), np.inf
     for _ in range(MAX_STEPS):
-        if gradient @ inverse @ gradient > promised / 2:
+        if not 0 <= gradient @ inverse @ gradient <= promised / 2:
             inverse = pseudo_inverse(loss.hessian(log_p))
         step = -inverse @ gradient
         promised = float(-gradient @ step)
         if promised <= tolerance * (1 + value):
             return weights + step
         while loss.objective(weights + step, log_p := loss.log_probabilities(weights + step)) > value:
-            step /= 2
+            # A step that overshot has broken its promise, so the next one gets a fresh Hessian.
+            step, promised = step / 2, 0.0
         weights, before = weights + step, gradient
         value, gradient = loss.objective(weights, log_p), loss.gradient(weights, log_p)
         inverse = _bfgs(inverse, step, gradient - before)
