@@ -1,6 +1,7 @@
 """Policies that pay the tariff: a hand-written program, and the references R0 to R3."""
 
 import json
+import warnings
 from collections.abc import Mapping
 from importlib.resources import files as package_files
 from pathlib import Path
@@ -86,7 +87,8 @@ class Fitted(Strategy):
         if not self._level:
             return {}
         if not (races := self._buy_races(desk)):
-            raise InputError(f"{self.name} has no reviewed race to learn from: start the window later")
+            warnings.warn(f"{self.name} has no reviewed race to learn from, so it saves no program", stacklevel=1)
+            return {}
         features, won = zip(*races, strict=True)
         groups = np.repeat(np.arange(len(won)), [len(each) for each in won])
         weights = logit.fit(np.concatenate(features), np.concatenate(won), groups, ridge=self._ridge)

@@ -101,7 +101,7 @@ class Episode:
             "net": revenue - fee,
             "flat_roi": float(races["flat_profit"].sum() / staked) if staked else None,
             "kelly_profit": float(races["kelly_profit"].sum()) if "kelly_profit" in races else None,
-            "delivered": float((races["delivery"] == "predictor").mean()) if len(races) else None,
+            "delivered": float((races["delivery"] == "predictor")[races["scored"]].mean()) if scored else None,
             "start": str(date_of(window[0])),
             "days": len(self.results.days()),
             "source": archive.manifest.source.name,

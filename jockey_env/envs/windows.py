@@ -20,7 +20,8 @@ class Windows:
 
     def __init__(self, archive: Archive, start: Start, days: int) -> None:
         self._race_days, self.days = archive.race_days, days
-        count = len(self._race_days)
+        if not (count := len(self._race_days)):
+            raise InputError(f"the archive {archive.path} has results but no cards, so there is nothing to forecast")
         self._extent = f"the archive has {count} race days, from {self._date(0)} to {self._date(-1)}"
         if isinstance(days, bool) or not isinstance(days, int | np.integer) or not 1 <= days <= count:
             raise InputError(f"days must be a whole number from 1 to {count}, not {days!r}: {self._extent}")

@@ -175,3 +175,8 @@ def test_inspect_shows_the_archive(cli, toy):
     assert "toy, 27 of 97 fields" in out
     assert "16, from 2023-12-02 to 2024-01-21" in out
     assert cli("inspect", toy / "nowhere")[0] == 2
+
+
+def test_an_archive_without_cards_cannot_be_run(tmp_path):
+    with pytest.raises(InputError, match="results but no cards"):
+        make(write(toy_table().assign(has_card=False), tmp_path / "a").path)

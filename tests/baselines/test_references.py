@@ -32,7 +32,6 @@ def test_features_are_z_scored_within_the_race_with_centred_missing_flags(toy):
     [
         (lambda: Reference("R9"), {}, "no reference 'R9'"),
         (lambda: Reference("expert"), {"workflow": "forecast"}, "has no expert odds"),
-        (lambda: Reference("R2"), {"start": "2023-12-02"}, "no reviewed race"),
         (lambda: Reference("R2"), {"limits": {"exploration_cells": 8000}}, "cannot buy its 87"),
         (lambda: Strategy("nowhere.py"), {}, "cannot read"),
         (lambda: Strategy({"strategy.py": "def ("}), {}, "was rejected"),
@@ -41,3 +40,9 @@ def test_features_are_z_scored_within_the_race_with_centred_missing_flags(toy):
 def test_a_reference_that_cannot_run_says_why(toy, policy, settings, cause):
     with pytest.raises(InputError, match=cause):
         run_episode(make(toy, **settings), policy())
+
+
+def test_with_nothing_to_learn_from_a_reference_delivers_nothing(toy):
+    with pytest.warns(UserWarning, match="no reviewed race"):
+        episode = run_episode(make(toy, start="2023-12-02"), Reference("R2"))
+    assert set(episode.races["delivery"]) == {"no_strategy"}
