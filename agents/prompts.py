@@ -61,6 +61,7 @@ def build_prompt(desk: Desk, *, tools: bool = True, scaffold: bool = False) -> P
         **{"turns": turns, "held": held, "feedback": desk.feedback(), "fields": described["fields"]},
         **{"most_form": MAX_FORM, "most_page": MAX_PAGE, "runners": _TYPICAL_RUNNERS, "usual": USUAL_MOST_RUNNERS},
         **{"most_failures": _MOST_FAILURES, "most_shown": _WORKSPACE_CHARACTERS // 2},
+        "races_a_day": described["races_a_day"],
         "fee": lambda cells: desk.tariff.read_millionths(cells, 1) / MILLIONTHS,
     }
     schemas = list(map(portable, desk.schemas())) if tools else []

@@ -28,7 +28,14 @@ def describe(view: View, tariff: Tariff, limits: Limits) -> Reply:
         known = ~np.isnan(view.facts(group, races if group == "race" else view.rows_of(races)))
         shares = known.mean(axis=0).round(3).tolist() if races.size else [None] * len(members)
         fields += [_field(field, share) for field, share in zip(members, shares, strict=True)]
-    return {"rules": list(RULES), "tariff": tariff.model_dump(), "limits": limits.model_dump(), "fields": fields}
+    days = len(np.unique(view.day_index(races)))
+    return {
+        "rules": list(RULES),
+        "races_a_day": round(len(races) / days) if days else None,
+        "tariff": tariff.model_dump(),
+        "limits": limits.model_dump(),
+        "fields": fields,
+    }
 
 
 def _field(field: Field, coverage: float | None) -> Reply:

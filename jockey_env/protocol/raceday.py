@@ -60,8 +60,9 @@ class RaceDay:
             trajectory.seal(arm, self._forecasts(arm, runs, failures), failures)
 
     def _forecasts(self, arm: Arm, runs: list[Run], failures: dict[str, str]) -> Forecast:
-        # Where both arms have the very same execution they share its forecast: unrevised arms never differ by chance.
-        shared = [race for race, run in enumerate(self._runs.get("A", ())) if arm == "S" and run == runs[race]]
+        # Where both arms have the same evidence they share its forecast, so that they never differ by chance.
+        revised_runs = self._runs.get("A", ()) if arm == "S" else ()
+        shared = [race for race, run in enumerate(revised_runs) if _same_output(run, runs[race])]
         own = [race for race, run in enumerate(runs) if not run.error and race not in shared]
         answers: list[Answer | Delivery] = [Delivery.execution_fallback] * len(runs)
         for race, answer in zip(own, self._answer_all(arm, own), strict=True):
@@ -139,6 +140,10 @@ def _takes_context(forecaster: Forecaster) -> bool:
         each.kind <= each.POSITIONAL_OR_KEYWORD and (each.default is each.empty or each.name == "context")
         for each in second
     )
+
+
+def _same_output(first: Run, second: Run) -> bool:
+    return not (first.error or second.error) and first.value == second.value
 
 
 def _same_bills(run: Run, paid_for: set[str]) -> bool:

@@ -1,5 +1,7 @@
 """The helper process. It holds no data: it imports the numeric libraries once, and forks a child for each job."""
 
+import contextlib
+import ctypes
 import gc
 import importlib
 import os
@@ -18,6 +20,7 @@ PRELOADED = (
     # These load system libraries, which a confined child cannot open.
     *("hashlib", "zlib", "decimal", "statistics", "uuid"),
 )
+_MADV_COLLAPSE, _HUGE_PAGE = 25, 2 << 20
 
 
 def main(settings: dict[str, Any]) -> None:
@@ -56,13 +59,29 @@ def _prepare(settings: dict[str, Any]) -> dict[bool, confine.Filter]:
         importlib.import_module(name)
     # scikit-learn finds its thread pools through /proc, once, which must be before /proc is out of reach.
     importlib.import_module("sklearn.utils.parallel")._get_threadpool_controller()
+    gc.collect()
+    gc.freeze()
+    _use_huge_pages()
     if filters:
         confine.drop_privileges()
     if ruleset is not None:
         confine.restrict_files(ruleset)
-    gc.collect()
-    gc.freeze()
     return filters
+
+
+def _use_huge_pages() -> None:
+    """Most of a fork and an exit is copying and freeing page tables, of which huge pages need a 512th.
+
+    It is only advice: an older kernel ignores it, and under bubblewrap there is no /proc to ask.
+    """
+    madvise = ctypes.CDLL(None).madvise
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/maps").read_text().splitlines():
+            span, rights, _, _, _, *name = line.split()
+            if rights == "rw-p" and name in ([], ["[heap]"]):
+                first, end = (int(address, 16) for address in span.split("-"))
+                for page in range(first + -first % _HUGE_PAGE, end - _HUGE_PAGE + 1, _HUGE_PAGE):
+                    madvise(ctypes.c_void_p(page), ctypes.c_size_t(_HUGE_PAGE), _MADV_COLLAPSE)
 
 
 def _become_child(handles: list[int], allow_list: confine.Filter | None) -> NoReturn:

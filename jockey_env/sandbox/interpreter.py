@@ -47,6 +47,8 @@ def environment() -> dict[str, str]:
         **dict.fromkeys(single, "1"),
         "JOBLIB_MULTIPROCESSING": "0",
         "PYTHONHASHSEED": "0",
+        # One heap, in place of arenas scattered between libraries, can be given huge pages and so forks faster.
+        "PYTHONMALLOC": "malloc",
         **{name: os.environ[name] for name in needed if name in os.environ},
     }
 

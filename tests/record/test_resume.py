@@ -146,25 +146,26 @@ def test_two_runs_cannot_share_a_record(toy, tmp_path):
 def test_a_forecaster_that_cannot_repeat_itself_is_retried_and_resumed(toy, tmp_path):
     asked = []
 
-    def forecaster(numbers, context, temperature=1):
+    def forecaster(evidence, context, temperature=1):
         asked.append(context.journal.exchange(lambda: {"request": 0, "reply": 0, "dollars": 1}).at.arm)
         if asked.count("S") == 2:
             raise OutageError("down")
+        numbers = context["runner_numbers"]
         chances = np.random.default_rng().dirichlet(np.ones(len(numbers)))
         return {"probabilities": dict(zip(numbers, chances, strict=True))}
 
-    source = "def acquire(sdk, context): return context['runner_numbers']"
+    source = "def acquire(sdk, context): return 1"
     env = FrozenPair(make(toy, "adaptive", days=2, forecaster=forecaster))
     env.reset(seed=0, options={"record": tmp_path / "record"})
     env.step(source)
     with pytest.raises(OutageError):
-        env.step(source + "  # revised")
+        env.step(source + " + 1")
     with pytest.raises(InputError, match="only with the same action"):
-        env.step(source + "  # revised again")
-    gain = env.step(source + "  # revised")[-1]["revision_gain"]
+        env.step(source + " + 2")
+    gain = env.step(source + " + 1")[-1]["revision_gain"]
     assert "".join(asked) == "AAAA" + "AAAASS" + "SSSS"
 
-    sources = [source, source + "  # revised"]
+    sources = [source, source + " + 1"]
     resumed = run_episode(env, lambda *_: sources.pop(0), 0, tmp_path / "record")
     assert (len(asked), resumed.days["revision_gain"].tolist()) == (14, [0, gain])
     assert len(resumed.results.record.exchanges()) == 12
