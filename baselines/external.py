@@ -32,6 +32,5 @@ class External(Policy):
         withheld(self.env.archive, self._column)
 
     def act(self, observation: Observation, info: dict[str, Any]) -> Floats:
-        trajectory = self.env.trajectory
-        values = withheld_on(self.env.archive, self._column, trajectory.window[trajectory.day])
+        values = withheld_on(self.env.archive, self._column, self.env.trajectory.coming_day)
         return np.divide(1, values, out=np.zeros_like(values), where=values > 0) if "odds" in self._column else values

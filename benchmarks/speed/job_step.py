@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jockey_env.archive import days
 from jockey_env.archive.cards import Observation
 from jockey_env.archive.catalogue import IDENTITIES
 from jockey_env.archive.view import View
@@ -24,7 +25,10 @@ def measure(scratch: Path) -> Iterator[Race]:
     env.reset(seed=0)
     peer = WithPandas(env)
 
-    def ours() -> float:
+    def ours(forget: bool) -> float:
+        if forget:
+            for cache in (days.races_of, days.outcome_of, days._reader):
+                cache.cache_clear()
         env.reset(seed=0)
         return _seconds_a_day(lambda day: env.step(action))
 
@@ -34,7 +38,8 @@ def measure(scratch: Path) -> Iterator[Race]:
         assert np.isclose(reward, their_reward)
         assert all(np.array_equal(observation[name], their_observation[name]) for name in observation)
     theirs = min(_seconds_a_day(lambda day: peer.step(day, action)) for _ in range(3))
-    yield Race("a Forecast step", "pandas", min(ours() for _ in range(10)), theirs, target=30)
+    for job, forget in (("on a day that the process has met", False), ("on a new day", True)):
+        yield Race(f"a Forecast step, {job}", "pandas", min(ours(forget) for _ in range(10)), theirs, target=30)
 
 
 def _seconds_a_day(step: Callable[[int], object]) -> float:

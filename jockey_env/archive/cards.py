@@ -38,6 +38,12 @@ class Columns:
             raise InputError("fields and starts leave no column to observe")
         self._plans: dict[tuple[Group, bytes], tuple[Ints | slice, Ints | slice, Ints]] = {}
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Columns) and self.names == other.names
+
+    def __hash__(self) -> int:
+        return len(self.names)
+
     def matrix(self, view: "View", rows: Ints) -> Floats:
         """A float32 line for each row, as it stood at its own card gate, NaN where unknown."""
         races = view.race_of(rows)

@@ -9,6 +9,7 @@ import numpy as np
 
 from jockey_env.archive import tables
 from jockey_env.archive.cards import Columns, Observation
+from jockey_env.archive.days import cards_of
 from jockey_env.archive.view import View
 from jockey_env.arrays import Floats
 from jockey_env.envs.info import REWARDS, day_info, rendered, reward_of
@@ -198,7 +199,7 @@ class JockeyEnv(gym.Env[Observation, Any]):
         """
         if {"race", "slot"} <= set(getattr(getattr(values, "index", None), "names", ())):
             values = values.sort_index(level=["race", "slot"])
-        _, runners = self.view.slots(self.view.today)
+        runners = self.trajectory.races.runners
         if np.shape(values) != (runners.sum(),):
             raise InputError(f"expected a value for each of the day's {runners.sum()} runners, not {np.shape(values)}")
         action = np.zeros(runners.shape)
@@ -206,7 +207,8 @@ class JockeyEnv(gym.Env[Observation, Any]):
         return action
 
     def _coming(self) -> tuple[Observation, dict[str, Any]]:
-        return self.layout.observation(self.view), {"race_ids": self.view.race_ids(self.view.today)}
+        cards = cards_of(self.archive, self.layout, self.trajectory.coming_day)
+        return {name: values.copy() for name, values in cards.items()}, {"race_ids": list(self.trajectory.races.ids)}
 
     def _retire(self) -> None:
         if self._trajectory:

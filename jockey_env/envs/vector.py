@@ -8,11 +8,12 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from jockey_env.archive.cards import Observation
+from jockey_env.archive.days import OVER
 from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.envs.info import day_totals, race_info, rewards_of
 from jockey_env.envs.single import EpisodeOver, JockeyEnv
 from jockey_env.envs.spaces import batched
-from jockey_env.envs.vector_days import OVER, RaceDays
+from jockey_env.envs.vector_days import RaceDays
 from jockey_env.envs.vector_info import add_to_day, final, spread
 from jockey_env.envs.windows import episode_seed
 from jockey_env.envs.workflows import ArrayWorkflow

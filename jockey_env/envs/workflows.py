@@ -63,9 +63,8 @@ class ArrayWorkflow:
         return values.astype(float, copy=False)
 
     def seal(self, trajectory: Trajectory, action: Any) -> dict[str, Any]:
-        view = trajectory.view
-        values = self.checked(action, view.shape)
-        _, runners = view.slots(view.today)
+        runners = trajectory.races.runners
+        values = self.checked(action, runners.shape)
         lots = trajectory.lots() if may_need_lots(values, runners) else values
         trajectory.seal("A", self.forecast(values, runners, lots))
         return {}

@@ -82,7 +82,7 @@ class RaceDay:
         return forecast
 
     def _assembled(self, answers: Sequence[Answer | Delivery]) -> Forecast:
-        return assemble(answers, self._view.slots(self._view.today)[1], self._trajectory.lots())
+        return assemble(answers, self._trajectory.races.runners, self._trajectory.lots())
 
     def _with_fallback(
         self, arm: Arm, versions: tuple[Program, ...], context: Context, failures: dict[str, str]

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from jockey_env.archive.days import outcome_of, races_of
 from jockey_env.archive.store import Archive
-from jockey_env.archive.view import Outcome, View
+from jockey_env.archive.view import Outcome
 from jockey_env.arrays import Bools, Ints
 from jockey_env.errors import InputError
 from jockey_env.protocol.accounts import Accounts
@@ -42,17 +41,20 @@ class Results:
         self.arms: tuple[Arm, ...] = ("A", "S") if record.header.paired else ("A",)
         self._days: dict[Arm, list[Day]] = {"A": [], "S": []}
         self._revenue: dict[Arm, float] = {"A": 0.0, "S": 0.0}
+        self._seen = 0
 
     def days(self, arm: Arm = "A") -> list[Day]:
         """The days that every arm has sealed. No result is seen while another arm's forecasts are still open."""
-        while True:
+        while len(self.record.events) > self._seen:
             seals = [self.record.get(Position(each, len(self._days["A"]), "seal")) for each in self.arms]
             if not all(seals):
-                return self._days[arm]
+                break
             for sealed in seals:
                 assert isinstance(sealed, Sealed)
                 self._days[sealed.at.arm].append(day := self._scored(sealed))
                 self._revenue[sealed.at.arm] += float(day.scores.revenue.sum())
+        self._seen = len(self.record.events)
+        return self._days[arm]
 
     def revenue(self, arm: Arm = "A") -> float:
         """So far."""
@@ -67,13 +69,8 @@ class Results:
         return results
 
     def _scored(self, sealed: Sealed) -> Day:
-        archive, window = self.archive, self.record.header.days
-        day = window[sealed.at.day]
-        view = View(archive, archive.clock.result_gate(day), window[0])
-        races = archive.races_on(day)
-        rows, runners = view.slots(races)
-        numbers = np.zeros(runners.shape, np.int8)
-        numbers[runners] = view.numbers(rows)
-        forecast, outcome = Forecast(sealed.probabilities, sealed.ranking, sealed.delivery), view.outcome(races)
+        day = self.record.header.days[sealed.at.day]
+        races, outcome = races_of(self.archive, day), outcome_of(self.archive, day)
+        forecast = Forecast(sealed.probabilities, sealed.ranking, sealed.delivery)
         scores = score(forecast, outcome, self.tariff)
-        return Day(day, view.race_ids(races), runners, numbers, forecast, outcome, scores, sealed.failures)
+        return Day(day, list(races.ids), races.runners, races.numbers, forecast, outcome, scores, sealed.failures)

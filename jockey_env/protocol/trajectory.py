@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from jockey_env.archive.cards import Columns
+from jockey_env.archive.days import OVER, Races, races_of
 from jockey_env.archive.store import Archive
 from jockey_env.archive.view import View
 from jockey_env.arrays import Floats
@@ -49,6 +50,24 @@ class Trajectory:
     @property
     def finished(self) -> bool:
         return self.day == len(self.window)
+
+    @property
+    def coming_day(self) -> int:
+        return OVER if self.finished else self.window[self.day]
+
+    @property
+    def races(self) -> Races:
+        return races_of(self._archive, self.coming_day)
+
+    @property
+    def view(self) -> View:
+        """At the coming day's card gate, or in the end at the last result gate."""
+        if self._view is None:
+            clock = self._archive.clock
+            self._view = self._at(
+                clock.result_gate(self.window[-1]) if self.finished else clock.card_gate(self.coming_day)
+            )
+        return self._view
 
     @property
     def desk_view(self) -> View:
@@ -117,9 +136,7 @@ class Trajectory:
 
     def lots(self) -> Floats:
         """(R, N): the coming day's seeded rankings."""
-        races = np.zeros(self.view.shape[0], np.int64)
-        races[: len(self.view.today)] = self.view.race_pseudonyms(self.view.today)
-        return draw_lots(self.seed, races, self.view.shape[1])
+        return draw_lots(self.seed, self.races.pseudonyms, self._archive.shape[1])
 
     def seal(self, arm: Arm, forecast: Forecast, failures: dict[str, str] | None = None) -> None:
         at = Position(arm, self.day, "seal")
@@ -140,8 +157,7 @@ class Trajectory:
 
     def _begin(self, day: int) -> None:
         self.day, self._sequence, self.verdict = day, 0, NO_REVISION
-        clock = self._archive.clock
-        self.view = self._at(clock.result_gate(self.window[-1]) if self.finished else clock.card_gate(self.window[day]))
+        self._view: View | None = None
 
     def _at(self, now: int) -> View:
         return View(self._archive, now, self.window[0], self._columns)
