@@ -55,7 +55,7 @@ class WithPandas:
     def __init__(self, env: JockeyEnv) -> None:
         archive, window = env.archive, env.trajectory.window
         self._shape, self._days = archive.shape, [day - window[0] for day in window]
-        table = View(archive, archive.clock.review_gate(window[-1]), window[0]).entries().copy()
+        table = View(archive, archive.clock.review_gate(window[-1]), window[0]).entries()
         for field in archive.catalogue:
             if field.kind == "identity":
                 table[field.key] = (table[field.key] // 2**39).astype(float)

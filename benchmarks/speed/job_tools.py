@@ -44,7 +44,7 @@ class Database:
     def __init__(self, path: Path, env: JockeyEnv) -> None:
         view: View = env.view
         self._groups = view.catalogue.groups
-        table = view.entries().copy()
+        table = view.entries()
         for key, namespace in {name: name for name in IDENTITIES}.items() | {
             (field.key, field.namespace) for field in view.catalogue if field.kind == "identity"
         }:

@@ -29,20 +29,24 @@ def entries(view: "View", since: int | None) -> "pd.DataFrame":
     rows = view.rows_of(races)
     race = view.race_of(rows)
     place = races.searchsorted(race)
-    columns = {
+    leading = {
         "race_id": pd.Categorical.from_codes(place, pd.Index(view.race_ids(races), dtype=str)),
         "day_index": view.day_index(race),
         "scheduled": np.isin(races, view.pages(view.races_published), kind="table")[place],
         "number": view.numbers(rows).astype(np.int64),
         **{name: nullable(ids) for name, ids in zip(IDENTITIES, view.ids(rows).T, strict=True)},
     }
-    for group, fields in view.catalogue.groups.items():
-        stored = view.stored(group, race if group == "race" else rows)
-        held = dict(zip(view.held(group), np.ascontiguousarray(stored.T, float), strict=True))
-        for position, field in enumerate(fields):
-            values = held[position] if position in held else np.full(len(rows), np.nan)
-            columns[field.key] = nullable(view.pseudonyms(values)) if field.kind == "identity" else values
-    return pd.DataFrame(columns, copy=False)
+    # One block, since pandas warns whoever adds to a frame of many.
+    fields = [field for members in view.catalogue.groups.values() for field in members]
+    block, first = np.full((len(fields), len(rows)), np.nan), 0
+    for group, members in view.catalogue.groups.items():
+        block[first + view.held(group)] = view.stored(group, race if group == "race" else rows).T
+        first += len(members)
+    table = pd.DataFrame(block.T, columns=[field.key for field in fields], copy=False)
+    for field, values in zip(fields, block, strict=True):
+        if field.kind == "identity":
+            table[field.key] = nullable(view.pseudonyms(values))
+    return pd.concat([pd.DataFrame(leading, copy=False), table], axis=1)
 
 
 def training(view: "View", last: int | None) -> tuple["pd.DataFrame", Ints, Ints]:

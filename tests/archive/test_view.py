@@ -93,3 +93,10 @@ def test_a_view_cannot_be_asked_for_later_rows(sunday):
     ):
         with pytest.raises(IndexError):
             ask(beyond)
+
+
+@pytest.mark.filterwarnings("error")
+def test_entries_are_the_callers_to_change(sunday):
+    entries = sunday[0].view.entries()
+    entries["own"], entries.loc[0, "draw"] = 1, 99
+    assert sunday[0].view.entries().loc[0, "draw"] == 1
