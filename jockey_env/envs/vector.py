@@ -162,6 +162,8 @@ class JockeyVectorEnv(VectorEnv[Observation, Any, Any]):
     def _to_reset(self, options: dict[str, Any]) -> Ints:
         if options.get("record") is not None:
             raise InputError(f"the native vector environment keeps no record: {_USE_SYNC}")
+        if unknown := set(options) - {"record", "reset_mask"}:
+            raise InputError(f"reset has the option 'reset_mask', and not {unknown.pop()!r}")
         if "reset_mask" not in options:
             return self._all
         mask = np.asarray(options["reset_mask"])

@@ -147,6 +147,7 @@ def test_bad_settings_are_refused(toy, settings, cause):
         ({"seed": 0.5}, "seed"),
         ({"options": {"reset_mask": np.array([0, 1])}}, "booleans"),
         ({"options": {"record": "file"}}, "no record"),
+        ({"options": {"start": "2024-01-13"}}, "not 'start'"),
     ],
 )
 def test_a_bad_reset_is_refused(toy, arguments, cause):
