@@ -16,7 +16,7 @@ Grid = Mapping[str, Any] | Iterable[Mapping[str, Any]]
 MOST_SETTINGS = 100_000
 STUDY = {"policy": ["F18", "FAGENT", "FV5"], "training_races": [87, 250, 1_000, 2_500, 7_500, 20_730]}
 """Log gain by feature set and training size: from the 87 races of R1 to R3 to the paper's 20,730."""
-_OWN_COLUMNS = ("period", "start", "end", "days", "access", *MEASURES, "chosen")
+_OWN_COLUMNS = ("period", "start", "end", "days", "access", *MEASURES, "chosen", "source", "simulated")
 _CRITERIA = ("log_gain", "top1", "top3", "revenue", "net", "flat_roi", "kelly_profit")
 
 
@@ -36,6 +36,7 @@ def sweep(
     """Run `make_policy(**setting)` for each setting of the grid, on both periods. A row a setting and period.
 
     - `grid` maps each name to its values, or is a list of such. `kelly_cap` goes to settlement, not to the policy.
+      Each policy gets its own copy of its values.
     - `tune` and `test` are pairs of dates, both included. By default `test` is the environment's default window, and
       `tune` the race days just before it.
     - `chosen` marks the setting that is best on `tune`, `by` log gain (for Ranking, Top-1) or another measure. Among
@@ -44,6 +45,10 @@ def sweep(
     - Further arguments go to the environment, and `workflow` is for policies that do not name theirs.
     """
     settings, archive = expand(grid), locate(data)
+    if not callable(make_policy):
+        raise InputError(
+            f"a sweep needs a class or function that makes a policy from a setting, not {make_policy!r:.80}"
+        )
     if by not in (None, *_CRITERIA):
         raise InputError(f"by must be one of {', '.join(_CRITERIA)}, not {by!r}")
     if clash := {"start", "days", "num_envs", "autoreset_mode"} & set(env_settings):
@@ -72,6 +77,7 @@ def sweep(
             by = by or ("log_gain" if measures["log_gain"].notna().all() else "top1")
             best = _best(measures, by)
     table = pd.concat([each.assign(chosen=each.index == best) for each in tables], ignore_index=True)
+    table = table.assign(source=archive.manifest.source.name, simulated=archive.manifest.source.simulated)
     table.attrs = {"settings": names, "by": by, "archive": archive.label}
     if plot is not None:
         sweep_plot.figure(table).savefig(plot, dpi=150)

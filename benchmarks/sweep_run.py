@@ -24,6 +24,8 @@ Setting = dict[str, Any]
 KELLY_CAP_KEY = "kelly_cap"
 MEASURES = ("races", "log_gain", "top1", "top3", "revenue", "fee", "net", "flat_roi", "kelly_profit")
 SETTINGS_AT_ONCE = 256
+_OBSERVING = ("unpriced", "withheld")
+"""Any other access is left to `run_episode`, which hides the observation or refuses it."""
 _MEANS = ("log_gain", "top1", "top3")
 _SUMS = ("races", "revenue", "fee", "flat_stake", "flat_profit", "kelly_profit")
 
@@ -69,6 +71,9 @@ class _Run:
         for env, arguments in enumerate(self._arguments):
             alike[tuple((key, id(each)) for key, each in arguments.items())].append(env)
         self._players = [(self._policy(envs[0]), envs) for envs in alike.values()]
+        objects = [id(policy) for policy, _ in self._players if not inspect.isroutine(policy)]
+        if len(set(objects)) < len(objects):
+            raise InputError(f"{name_of(make_policy)} gave two settings the same policy: make a new one for each")
         self._workflow = _workflow_of([policy for policy, _ in self._players], env_settings.get("workflow"))
         self._env_settings: dict[str, Any] = env_settings | {"workflow": self._workflow}
         market = Market(env_settings["data"])
@@ -93,7 +98,7 @@ class _Run:
         if self._workflow == "ranking":
             table["log_gain"] = np.nan
         table["net"], table["flat_roi"] = table["revenue"] - table["fee"], table["flat_profit"] / table["flat_stake"]
-        access = {env: getattr(policy, "access", "unpriced") for policy, envs in self._players for env in envs}
+        access = {env: _access_of(policy) for policy, envs in self._players for env in envs}
         return table.assign(access=pd.Series(access))[["access", *MEASURES]]
 
     def _together(self, days: list[dict[str, Any]], advance: Callable[[int], None]) -> None:
@@ -101,7 +106,7 @@ class _Run:
         bare = JockeyVectorEnv(len(self._caps), **self._env_settings)
         envs: VectorEnv = vector.FlatSettlement(bare) if self._bets_flat else bare
         envs = vector.KellySettlement(envs, cap=self._caps) if self._bets_kelly else envs
-        if any(getattr(policy, "access", None) == "priced" for policy, _ in self._players):
+        if any(_access_of(policy) not in _OBSERVING for policy, _ in self._players):
             raise _NeedsOwnEpisode
         with closing(JockeyEnv(**self._env_settings)) as lead:
             envs.reset(seed=[self._seed] * envs.num_envs)  # type: ignore[arg-type]
@@ -141,10 +146,25 @@ class _Run:
             inspect.signature(self._make_policy).bind(**arguments)
         except TypeError as error:
             raise InputError(f"{name_of(self._make_policy)} cannot be called with {arguments}: {error}") from None
-        policy = self._make_policy(**arguments)
+        policy = self._make_policy(**_own(arguments))
         if isinstance(policy, type) or not callable(getattr(policy, "act", policy)):
             raise InputError(f"{name_of(self._make_policy)} must return a policy, not {policy!r:.80}")
         return policy
+
+
+def _own(arguments: Setting) -> Setting:
+    """A value such as an estimator would otherwise be fitted by one policy and used by another."""
+    try:
+        return copy.deepcopy(arguments)
+    except TypeError as error:
+        raise InputError(
+            f"each policy gets a copy of its setting, and {arguments!r:.80} has none ({error}): "
+            "bind what they share to the class or function, with functools.partial"
+        ) from None
+
+
+def _access_of(policy: Any) -> str:
+    return getattr(policy, "access", "unpriced")
 
 
 def _workflow_of(policies: list[Any], given: str | None) -> str:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from jockey_env.errors import InputError
+
 Values = list[str] | None
 Dates = tuple[str, str] | None
 
@@ -40,19 +42,19 @@ def sweep(
     from rich.console import Console
     from rich.progress import Progress
 
-    from jockey_env.benchmarks import sweep_text
+    from jockey_env.benchmarks import sweep_options, sweep_text
     from jockey_env.benchmarks.sweep import sweep as run_sweep
     from jockey_env.sources.locate import locate
 
     # What is dearest to change comes first, and so changes least often.
     named = {"training_races": training_races, "ridge": ridge, "temperature": temperature, "kelly_cap": kelly_cap}
-    grid, archive = sweep_text.grid_of(policy or [], named, other or []), locate(data)
+    grid, archive = sweep_options.grid_of(policy or [], named, other or []), locate(data)
     if out:
-        sweep_text.make_folder(out)
+        _make_folder(out)
     with Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("Sweeping", total=None)
         table = run_sweep(
-            sweep_text.make_policy,
+            sweep_options.make_policy,
             grid,
             tune,
             test,
@@ -64,4 +66,11 @@ def sweep(
         )
     print(sweep_text.as_json(table) if as_json else sweep_text.summary(archive, table))
     if out:
-        sweep_text.write_csv(table, out / "sweep.csv")
+        (out / "sweep.csv").write_text(sweep_text.as_csv(table), "utf-8")
+
+
+def _make_folder(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {out}: {error.strerror}") from None

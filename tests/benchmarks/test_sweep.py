@@ -1,4 +1,5 @@
 import json
+import threading
 
 import gymnasium as gym
 import numpy as np
@@ -60,6 +61,10 @@ class Priced(Policy):
         return np.indices(self.env.action_space.shape)[1] ** self.power
 
 
+class Misspelt(Prize):
+    access = "Priced"
+
+
 class Ranker(Prize):
     workflow = "ranking"
 
@@ -78,6 +83,20 @@ def test_each_row_is_what_its_setting_gets_in_an_environment_of_its_own(toy, mak
         for name in sweep_run.MEASURES:
             assert row[name] == pytest.approx(alone[name], abs=1e-9), name
     assert table["fee"].any() == (make is Reader)
+
+
+def test_settings_do_not_spoil_a_value_that_they_have_in_common(toy):
+    class Fitted(Prize):
+        def __init__(self, model, power):
+            self.model = model
+            model["power"] = power
+
+        def act(self, observation, info):
+            self.power = self.model["power"]
+            return super().act(observation, info)
+
+    table = sweep(Fitted, {"model": [{}], "power": [1, -1]}, TUNE, TEST, data=toy)
+    pd.testing.assert_frame_equal(table.drop(columns="model"), sweep(Prize, {"power": [1, -1]}, TUNE, TEST, data=toy))
 
 
 def test_the_test_period_has_no_say_in_the_choice(tmp_path):
@@ -148,6 +167,10 @@ def test_what_an_archive_cannot_settle_is_missing(tmp_path):
         ({"make_policy": lambda power: None}, "must return a policy"),
         ({"make_policy": lambda power: lambda observation, info: np.ones(3)}, "with .*power.*shape"),
         ({"make_policy": lambda power: (Ranker if power > 1 else Prize)()}, "forecast and ranking"),
+        ({"make_policy": "FV5"}, "class or function"),
+        ({"make_policy": lambda power, only=Prize(): only}, "the same policy"),  # noqa: B008
+        ({"make_policy": Misspelt}, "access must be"),
+        ({"grid": {"power": [threading.Lock()]}}, "functools.partial"),
         ({"by": "luck"}, "by must be"),
         ({"days": 3}, "sets days itself"),
         ({"plot": "figure.docx"}, "cannot write the plot"),
@@ -194,6 +217,14 @@ def test_the_command_marks_its_choice_and_writes_a_table_and_a_plot(toy, cli, tm
     assert set(table["note"]) == {"'=1+1"}
 
 
+def test_every_row_says_whether_its_data_is_simulated(toy, cli, tmp_path):
+    periods = ("--tune", "2023-12-30", "2023-12-30", "--test", "2024-01-06", "2024-01-06")
+    _, out, _ = cli("sweep", "--policy", "oracle", *periods, "--json", "--out", tmp_path)
+    for table in (pd.DataFrame(json.loads(out)), pd.read_csv(tmp_path / "sweep.csv")):
+        assert table[["source", "simulated"]].to_numpy().tolist() == [["built-in world", True]] * 2
+    assert not sweep(Prize, {"power": 1}, TUNE, TEST, data=toy)["simulated"].any()
+
+
 def test_the_command_alone_studies_each_feature_set_at_each_training_size(toy, cli):
     status, out, _ = cli("sweep", "--data", toy, "--tune", *TUNE, "--test", *TEST, "--json")
     table = pd.DataFrame(json.loads(out)).set_index(["period", "policy", "training_races"])
@@ -210,6 +241,8 @@ def test_the_command_alone_studies_each_feature_set_at_each_training_size(toy, c
         (("--policy", "R0"), "not program"),
         (("--policy", "F19"), "F19"),
         (("--set", "ridge"), "NAME=VALUE"),
+        (("--set", "@ridge=1"), "NAME=VALUE"),
+        (("--ridge", "100,1,000"), "1,000 without its comma"),
         (("--policy", "closing-market", "--ridge", "1"), "ridge"),
         (("--policy", f"{__name__}:make_prize", "--ridge", "1"), "ridge"),
     ],
