@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jockey_env.archive.codes import DIRT, JUMPS, TURF
 from jockey_env.arrays import Floats, Ints
-from jockey_env.baselines.merits import DIRT, JUMPS, TURF
 from jockey_env.baselines.racedays import Named
 from jockey_env.baselines.tallies import Register, with_room
 

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jockey_env.archive.entries import MAX_RUNNERS
 from jockey_env.archive.store import rows_between
 from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.baselines import logit
@@ -156,7 +157,7 @@ def _finishes(y: Any, order: Ints, places: int) -> Floats:
     if np.shape(y) != order.shape:
         raise InputError(f"y must hold one value for each of the {len(order)} rows, but has the shape {np.shape(y)}")
     finish = pd.Series(y).to_numpy(float, na_value=0)[order]
-    if (finish < 0).any() or (finish != finish.round()).any() or not (finish == 1).any():
+    if (finish != finish.round().clip(0, MAX_RUNNERS)).any() or not (finish == 1).any():
         raise InputError("y must be 1 for winners, and for the others 0 or their finishing position")
     if places > 1 and finish.max() == 1:
         raise InputError(f"places={places} needs finishing positions in y, which marks only the winners")

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from jockey_env.archive.catalogue import REPEATED_FROM_CARD, Catalogue, Field
+from jockey_env.archive.codes import DIRT, JUMPS, TURF
 from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.baselines.careers import STARTS
 from jockey_env.baselines.formbook import RATED, Form, own
-from jockey_env.baselines.merits import DIRT, JUMPS, TURF
 from jockey_env.baselines.racedays import Day, Named
 from jockey_env.baselines.ratings import FORM, STAMINA
 from jockey_env.baselines.tallies import key_of

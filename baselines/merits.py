@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import ndtri
 
+from jockey_env.archive.codes import DIRT, JUMPS, TURF
 from jockey_env.arrays import Floats
 from jockey_env.baselines.racedays import Day, Named
 
-TURF, DIRT, JUMPS = 1, 2, 3
 USUAL_FIELD = 12
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from jockey_env.archive.codes import DIRT, JUMPS, TURF
 from jockey_env.arrays import Floats, Ints
 from jockey_env.baselines.logit import Races
-from jockey_env.baselines.merits import DIRT, JUMPS, TURF
 from jockey_env.baselines.tallies import with_room
 
 # An ability has six parts: class, present form, liking for turf, dirt and jumps, and stamina.

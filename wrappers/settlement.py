@@ -5,7 +5,7 @@ from typing import Any, cast
 import gymnasium as gym
 
 from jockey_env.errors import InputError
-from jockey_env.protocol.betting import KellyBettor, flat_tickets
+from jockey_env.protocol.betting import KellyBettor, flat_tickets, is_positive
 from jockey_env.protocol.results import Results
 from jockey_env.protocol.settlement import BANKROLL, KELLY_CAP, Market, Pool, Tickets
 from jockey_env.wrappers.base import RecordWrapper
@@ -25,8 +25,8 @@ class FlatSettlement(RecordWrapper):
         self.market, self._pool, self._stake = Market(self.bare.archive), cast(Pool, str(pool).lower()), stake
         if self._pool not in ("win", "place"):
             raise InputError(f"the pool must be 'win' or 'place', not {pool!r}")
-        if stake is not None and not 0 < stake < float("inf"):
-            raise InputError(f"the stake must be positive, not {stake}")
+        if stake is not None and not is_positive(stake):
+            raise InputError(f"the stake must be positive, not {stake!r}")
         self.market.require(self._pool)
 
     def report(self, results: Results) -> tuple[float, dict[str, float]]:

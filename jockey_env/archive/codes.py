@@ -11,6 +11,7 @@ def _counted(*meanings: str, first: int = 1) -> Codes:
 VENUE = _counted(
     "Sapporo", "Hakodate", "Fukushima", "Niigata", "Tokyo", "Nakayama", "Chukyo", "Kyoto", "Hanshin", "Kokura"
 )
+TURF, DIRT, JUMPS = 1, 2, 3
 SURFACE = _counted("turf", "dirt", "jumps")
 DIRECTION = _counted("right-handed", "left-handed", "straight") | {9: "other"}
 LAYOUT = _counted("standard or inner", "outer", "jumps with a dirt straight") | {9: "other"}

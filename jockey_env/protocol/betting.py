@@ -1,5 +1,7 @@
 """A trajectory's bets, day by day."""
 
+from numbers import Real
+
 from jockey_env.arrays import Floats
 from jockey_env.errors import InputError
 from jockey_env.protocol.batch import Batch
@@ -21,13 +23,17 @@ def kelly_tickets(market: Market, day: Day | Batch, bankroll: Floats | float, ca
     return settle(stakes, pick, market.dividends("win", day.calendar_day, day.outcome), day.outcome.starters)
 
 
+def is_positive(amount: object) -> bool:
+    return isinstance(amount, Real) and 0 < float(amount) < float("inf")
+
+
 class KellyBettor:
     """Capped Kelly on the WIN pool. Give it each day once, in order."""
 
     def __init__(self, market: Market, bankroll: float = BANKROLL, cap: float = KELLY_CAP) -> None:
         market.require("kelly")
-        if not (0 < bankroll < float("inf") and 0 <= cap <= 1):
-            raise InputError(f"Kelly needs a positive bankroll and a cap from 0 to 1, not {bankroll} and {cap}")
+        if not (is_positive(bankroll) and (is_positive(cap) or cap == 0) and cap <= 1):
+            raise InputError(f"Kelly needs a positive bankroll and a cap from 0 to 1, not {bankroll!r} and {cap!r}")
         self._market, self._cap = market, cap
         self.bankroll = float(bankroll)
         self.days = 0

@@ -44,6 +44,7 @@ class Trajectory:
         """The versions that arm A had on its first day."""
         self.retired = False
         self._verdicts: dict[str, Verdict] = {}
+        self._view: View | None
         self._begin(0)
         self.desk = Desk(self)
 
@@ -157,7 +158,7 @@ class Trajectory:
 
     def _begin(self, day: int) -> None:
         self.day, self._sequence, self.verdict = day, 0, NO_REVISION
-        self._view: View | None = None
+        self._view = None
 
     def _at(self, now: int) -> View:
         return View(self._archive, now, self.window[0], self._columns)

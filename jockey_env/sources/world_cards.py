@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.random import Generator
 
+from jockey_env.archive.codes import JUMPS, TURF
 from jockey_env.arrays import Ints
 from jockey_env.sources.world_calendar import Calendar
 from jockey_env.sources.world_draws import Races, Table, Values, blurred, graded, happens, known, pick
-from jockey_env.sources.world_horses import JUMPS, MAIDEN, OPEN, TURF, Careers, Horses
+from jockey_env.sources.world_horses import MAIDEN, OPEN, Careers, Horses
 from jockey_env.sources.world_programme import AGE_3_UP, Entries
 from jockey_env.sources.world_runners import Runners
 

@@ -4,20 +4,18 @@ import numpy as np
 from numpy.random import Generator
 
 from jockey_env.archive import codes
+from jockey_env.archive.codes import DIRT, JUMPS, TURF
 from jockey_env.arrays import Bools, Ints
 from jockey_env.sources.world_calendar import Week
 from jockey_env.sources.world_draws import happens, pick
 from jockey_env.sources.world_horses import (
-    DIRT,
     GELDING,
-    JUMPS,
     MAIDEN,
     MALE,
     OLDEST,
     ONE_WIN,
     OPEN,
     THREE_WINS,
-    TURF,
     TWO_WINS,
     Careers,
     Horses,

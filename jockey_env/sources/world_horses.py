@@ -6,13 +6,13 @@ Talents are in units of strength, which is the logarithm of a runner's weight in
 import numpy as np
 from numpy.random import Generator
 
+from jockey_env.archive.codes import DIRT, TURF
 from jockey_env.arrays import Ints
 from jockey_env.sources.world_draws import Values, blurred, pick
 from jockey_env.sources.world_people import DAMSIRE_YEARS, People, Roster
 
 FOALS_A_YEAR = 4750
 OLDEST = 9
-TURF, DIRT, JUMPS = 1, 2, 3
 MALE, FEMALE, GELDING = 1, 2, 3
 NEWCOMER, MAIDEN, ONE_WIN, TWO_WINS, THREE_WINS, OPEN = range(6)
 FORM_SD = 0.4

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from jockey_env.archive.codes import DIRT, JUMPS, TURF
 from jockey_env.arrays import Bools, Ints
 from jockey_env.sources.world_calendar import RACES_A_MEETING, Calendar, Week
 from jockey_env.sources.world_draws import Races, Values, blurred, pick
-from jockey_env.sources.world_horses import DIRT, JUMPS, MAIDEN, NEWCOMER, ONE_WIN, OPEN, TURF, Careers, Horses
+from jockey_env.sources.world_horses import MAIDEN, NEWCOMER, ONE_WIN, OPEN, Careers, Horses
 
 AGE_2, AGE_3, AGE_3_UP, AGE_4_UP, JUMPERS = 11, 12, 13, 14, 20
 _DIVISIONS = (JUMPERS + 1, OPEN + 1, JUMPS + 1)

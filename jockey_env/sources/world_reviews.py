@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
+from jockey_env.archive.codes import DIRT
 from jockey_env.sources.world_draws import Table, Values, blurred, graded, happens, known
-from jockey_env.sources.world_horses import DIRT, Careers, Horses
+from jockey_env.sources.world_horses import Careers, Horses
 from jockey_env.sources.world_programme import Entries
 from jockey_env.sources.world_results import Results
 from jockey_env.sources.world_runners import Runners

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from jockey_env.archive.codes import JUMPS
 from jockey_env.arrays import Bools, Ints
 from jockey_env.sources.world_calendar import Calendar, Week
 from jockey_env.sources.world_draws import Values, blurred, happens, known
-from jockey_env.sources.world_horses import FORM_SD, JUMPS, Careers, Horses
+from jockey_env.sources.world_horses import FORM_SD, Careers, Horses
 from jockey_env.sources.world_people import People
 from jockey_env.sources.world_programme import AGE_2, AGE_3, Entries
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from jockey_env.archive.codes import DIRT, JUMPS, TURF
 from jockey_env.arrays import Ints
 from jockey_env.sources.world_calendar import Calendar
 from jockey_env.sources.world_draws import Values
-from jockey_env.sources.world_horses import DIRT, JUMPS, TURF, Careers, Horses
+from jockey_env.sources.world_horses import Careers, Horses
 from jockey_env.sources.world_programme import Entries
 from jockey_env.sources.world_runners import FIRST_TIME, LONG_TRIP, Runners
 

@@ -114,6 +114,7 @@ def test_perfect_separation_is_reported():
         ({"places": 3}, {}, "marks only the winners"),
         ({}, {"X": [[np.inf], [0]]}, "infinite"),
         ({}, {"y": [0.5, 0.5]}, "y must be 1"),
+        ({}, {"y": [1, 3000]}, "y must be 1"),
         ({}, {"y": [1]}, "each of the 2 rows"),
         ({}, {"groups": [0]}, "groups has 1"),
         ({}, {"groups": [0, None]}, "one label"),

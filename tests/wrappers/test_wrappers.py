@@ -94,6 +94,8 @@ def test_reset_restores_the_bankroll(toy):
         ("forecast", FrozenPair, "needs a program"),
         ("forecast", lambda env: FlatSettlement(env, pool="show"), "'win' or 'place'"),
         ("forecast", lambda env: KellySettlement(env, cap=2), "cap"),
+        ("forecast", lambda env: KellySettlement(env, cap="0.01"), "not 100000 and '0.01'"),
+        ("forecast", lambda env: FlatSettlement(env, stake="100"), "must be positive"),
     ],
 )
 def test_a_senseless_wrapper_is_refused_when_built(toy, workflow, wrap, cause):
