@@ -57,8 +57,7 @@ class _Tally:
         return self.dollars + prices.dollars(*self.unpriced)
 
     def _add(self, event: Exchanged) -> None:
-        # A request that did not fit the context never reached the model.
-        self.model_calls += not (isinstance(event.reply, dict) and event.reply.get("fault") == "too_long")
+        self.model_calls += event.reached_model
         self.input_tokens += event.input_tokens or 0
         self.output_tokens += event.output_tokens or 0
         if event.dollars is None:

@@ -25,7 +25,8 @@ from jockey_env.benchmarks.analysis_reading import (
     races_of,
     spend_of,
 )
-from jockey_env.benchmarks.folder import Folder, Trial
+from jockey_env.benchmarks.folder import Folder
+from jockey_env.benchmarks.study_contents import Trial
 from jockey_env.envs.episode import Episode
 from jockey_env.envs.policy import Access
 from jockey_env.errors import InputError

@@ -110,7 +110,7 @@ def ledger_of(episode: Episode) -> dict[str, float]:
 
 def spend_of(exchanges: Sequence[Exchanged]) -> dict[str, float]:
     """The provider's book. A sum is NaN if any of its parts is unknown, rather than too low."""
-    revised, frozen = ([each for each in exchanges if each.at.arm == arm] for arm in "AS")
+    revised, frozen = ([each for each in exchanges if each.at.arm == arm and each.reached_model] for arm in "AS")
 
     def summed(calls: list[Exchanged], name: str) -> float:
         return float(np.array([getattr(each, name) for each in calls], float).sum())

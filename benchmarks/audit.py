@@ -10,7 +10,8 @@ from joblib import Parallel, cpu_count, delayed
 from jockey_env.benchmarks.audit_replay import Discrepancy, alike, plain, replay, unknown_forecaster
 from jockey_env.benchmarks.checksums import MANIFEST, Checksums
 from jockey_env.benchmarks.figures import figures
-from jockey_env.benchmarks.folder import STUDY, Folder, Trial
+from jockey_env.benchmarks.folder import Folder
+from jockey_env.benchmarks.study_contents import STUDY, Trial
 from jockey_env.benchmarks.study_plan import sandbox_mode
 from jockey_env.envs.windows import Windows
 from jockey_env.errors import InputError, OutageError

@@ -18,7 +18,7 @@ def figures(episode: Episode) -> dict[str, Any]:
             "frozen_fee": episode.results.accounts.total("S").fee,
             "revision_gain": None if log_gain is None else found["log_gain"] - log_gain,
         }
-    if calls := len(record.exchanges()):
+    if calls := sum(each.reached_model for each in record.exchanges()):
         found |= {"model_calls": calls, "dollars": dollars(record)}
     return found
 

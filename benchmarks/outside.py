@@ -12,8 +12,9 @@ from jockey_env.agents.mcp_server import serve_http, serve_stdio, server_for
 from jockey_env.agents.scaffold import ScaffoldDesk
 from jockey_env.archive.clock import date_of
 from jockey_env.benchmarks.figures import figures
-from jockey_env.benchmarks.folder import Folder, Plan
+from jockey_env.benchmarks.folder import Folder
 from jockey_env.benchmarks.leaderboard import leaderboard
+from jockey_env.benchmarks.study_contents import Plan
 from jockey_env.envs.episode import Episode
 from jockey_env.envs.policy import bare
 from jockey_env.envs.single import JockeyEnv

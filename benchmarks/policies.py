@@ -108,6 +108,8 @@ def object_named(name: str, folder: Path | None = None) -> Any:
         if place not in sys.path:
             sys.path.append(place)
     module, _, attribute = name.partition(":")
+    if module.endswith(".py"):
+        raise InputError(f"name the module without .py, as in {Path(module).stem}:{attribute}")
     try:
         importlib.import_module(module)
         return load(name)

@@ -13,11 +13,11 @@ import pandas as pd
 
 from jockey_env.benchmarks.analysis import Findings, load
 from jockey_env.benchmarks.checksums import write_whole
-from jockey_env.benchmarks.folder import Contents
 from jockey_env.benchmarks.report_figures import keys_of, pictures
 from jockey_env.benchmarks.report_formats import csv, latex, shown
 from jockey_env.benchmarks.report_sections import CHAPTERS, LEADERBOARD, SECTIONS, TRAJECTORIES
 from jockey_env.benchmarks.report_story import story
+from jockey_env.benchmarks.study_contents import Contents
 from jockey_env.sources.locate import Data
 
 PAGE = "report.html"

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from jockey_env.benchmarks import study_file, study_workers
-from jockey_env.benchmarks.folder import Folder, LockedFolder, Trial
+from jockey_env.benchmarks.folder import Folder, LockedFolder
+from jockey_env.benchmarks.study_contents import Trial
 from jockey_env.benchmarks.study_plan import Study
 from jockey_env.benchmarks.study_progress import Watcher, label, printable
 from jockey_env.benchmarks.study_task import Ended, Task

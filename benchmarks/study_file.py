@@ -13,8 +13,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
 
 from jockey_env.archive.clock import date_of, day_of
 from jockey_env.archive.store import Archive
-from jockey_env.benchmarks.folder import STANDARD
 from jockey_env.benchmarks.policies import Named, Prompted, Recipe
+from jockey_env.benchmarks.study_contents import STANDARD
 from jockey_env.envs.windows import Windows, as_date
 from jockey_env.errors import InputError, explain
 from jockey_env.protocol.rules import Limits, Tariff

@@ -8,8 +8,9 @@ from typing import Any, get_args
 
 from jockey_env.archive.store import Archive
 from jockey_env.baselines.programs import Strategy
-from jockey_env.benchmarks.folder import Plan, location
+from jockey_env.benchmarks.folder import location
 from jockey_env.benchmarks.policies import Prompted, workflow_of
+from jockey_env.benchmarks.study_contents import Plan
 from jockey_env.benchmarks.study_file import Entry, Settings
 from jockey_env.benchmarks.study_task import Task
 from jockey_env.envs.policy import Access

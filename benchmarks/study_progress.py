@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from jockey_env.benchmarks.folder import STANDARD, Plan
+from jockey_env.benchmarks.study_contents import STANDARD, Plan
 
 if TYPE_CHECKING:
     from jockey_env.agents import spending

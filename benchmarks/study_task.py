@@ -12,8 +12,8 @@ import numpy as np
 from filelock import FileLock
 
 from jockey_env.benchmarks.figures import figures
-from jockey_env.benchmarks.folder import STUDY, Plan
 from jockey_env.benchmarks.policies import Recipe, env_for
+from jockey_env.benchmarks.study_contents import STUDY, Plan
 from jockey_env.envs.policy import run_episode
 from jockey_env.errors import InputError, JockeyError, OutageError
 from jockey_env.protocol.rules import Limits, Tariff

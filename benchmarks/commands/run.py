@@ -1,6 +1,9 @@
 """`jockeybench run`."""
 
 import json
+import secrets
+import sys
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,6 +75,9 @@ def run(
         entries.append({"name": model, "model": model, "workflow": workflow, **of_model})
     settings = {"data": data, "start": start, "days": days, "seed": seed, "policy": entries}
     study = Study.of(*study_file.read(settings), sandbox)
+    if model is not None and out is None:
+        out = _fresh_folder()
+        print(f"The model's replies are kept. To go on after a stop, add --out {out}", file=sys.stderr)
     done = None if out is None else run_into(study, out, jobs=1, new_urls=new_urls)
     found = run_unstored(study) if done is None else [dict(trial.figures) for trial in done.finished]
     if found:
@@ -79,6 +85,13 @@ def run(
     if done:
         write_report_of(done)
         done.raise_for_failures()
+
+
+def _fresh_folder() -> Path:
+    """Replies cost money, so a model is never run without a record."""
+    from jockey_env.sources.world_cache import cache_folder
+
+    return cache_folder() / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 
 
 def _given(**settings: Any) -> dict[str, Any]:

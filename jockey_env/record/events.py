@@ -145,6 +145,11 @@ class Exchanged:
     dollars: float | None = None
     kind: Literal["exchanged"] = "exchanged"
 
+    @property
+    def reached_model(self) -> bool:
+        """A request that did not fit the context is recorded, but is no model call."""
+        return not (isinstance(self.reply, dict) and self.reply.get("fault") == "too_long")
+
 
 @dataclass(frozen=True, eq=False)
 class Sealed:

@@ -14,9 +14,12 @@ from jockey_env.errors import InputError
 from jockey_env.sources.world import VERSION, make_world
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("JOCKEYBENCH_CACHE") or user_cache_path("jockeybench")).expanduser().resolve()
+
+
 def cached_world_path() -> Path:
-    cache = Path(os.environ.get("JOCKEYBENCH_CACHE") or user_cache_path("jockeybench"))
-    return cache.expanduser().resolve() / f"world-v{VERSION}-format{FORMAT_VERSION}"
+    return cache_folder() / f"world-v{VERSION}-format{FORMAT_VERSION}"
 
 
 def built_in_world() -> Archive:

@@ -5,9 +5,10 @@ import pytest
 
 from jockey_env.benchmarks.audit import audit
 from jockey_env.benchmarks.figures import figures
-from jockey_env.benchmarks.folder import Folder, Plan
+from jockey_env.benchmarks.folder import Folder
 from jockey_env.benchmarks.policies import env_for
 from jockey_env.benchmarks.study import run_study
+from jockey_env.benchmarks.study_contents import Plan
 from jockey_env.envs.policy import run_episode
 from jockey_env.sandbox.host import Sandbox
 from tests.benchmarks.studies import forge_manifest, model, settings, thorough

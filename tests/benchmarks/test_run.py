@@ -59,6 +59,15 @@ def test_a_model_runs_paired_and_shows_phase_fees_and_spend(run, workflow, api):
     assert "day 2/2 reflection" in said
 
 
+def test_a_models_replies_are_kept_without_out_and_not_paid_for_twice(run):
+    with ScriptedServer(saves(by_prize(-1), by_prize(1))) as server:
+        model = ("--model", "m", "--base-url", server.url, "--json")
+        _, shown, said = run(*model)
+        asked = len(server.requests)
+        assert run(*model, "--out", said.splitlines()[0].partition("--out ")[2])[:2] == (0, shown)
+        assert len(server.requests) == asked > 0
+
+
 def test_an_outage_is_never_scored(run, tmp_path):
     with ScriptedServer(lambda request: error(503, "down")) as server:
         model = ("--model", "m", "--base-url", server.url, "--retries", 0)
@@ -74,6 +83,7 @@ def test_an_outage_is_never_scored(run, tmp_path):
         (("--policy", "R9"), "no policy 'R9'"),
         (("--policy", "absent.py"), "cannot read the program"),
         (("--policy", "absent:thing"), "cannot load"),
+        (("--policy", "mine.py:Thing"), "as in mine:Thing"),
         (("--policy", "oracle"), "true"),
         (("--start", "soon"), "YYYY-MM-DD"),
         (("--sandbox", "no"), "sandbox"),
