@@ -156,7 +156,7 @@ def _finishes(y: Any, order: Ints, places: int) -> Floats:
     """Finishing positions, infinite for the unplaced."""
     if np.shape(y) != order.shape:
         raise InputError(f"y must hold one value for each of the {len(order)} rows, but has the shape {np.shape(y)}")
-    finish = pd.Series(y).to_numpy(float, na_value=0)[order]
+    finish = pd.Series(y, copy=False).to_numpy(float, na_value=0).take(order)
     if (finish != finish.round().clip(0, MAX_RUNNERS)).any() or not (finish == 1).any():
         raise InputError("y must be 1 for winners, and for the others 0 or their finishing position")
     if places > 1 and finish.max() == 1:

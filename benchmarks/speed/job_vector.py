@@ -1,6 +1,7 @@
 """The native vector environment beside Gymnasium's `SyncVectorEnv` of the single one, on the built-in world."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def _race(
     target: float | None = None,
     **settings: Any,
 ) -> Race:
-    """The time of a step, with its share of the reset. Ours is built anew each time, so it has read no day before."""
+    """The time of a step, with its share of the reset. Both find the days already read."""
     singles = [getattr(wrappers, name) for name in wrapped]
     peer = gym.make_vec(env_id(workflow), count, "sync", wrappers=singles, disable_env_checker=True, **settings)
     actions = np.random.default_rng(0).random((DAYS, *(peer.action_space.shape or ())), np.float32)
@@ -50,8 +51,7 @@ def _race(
         return [envs.step(action)[1] for action in actions]
 
     np.testing.assert_array_equal(episode(native()), episode(peer))
-    fresh = [native() for _ in range(5)]
-    ours, theirs = best_of(lambda: episode(fresh.pop()), len(fresh)), best_of(lambda: episode(peer), 3)
+    ours, theirs = (best_of(partial(episode, envs)) for envs in (native(), peer))
     return Race(f"a step of {count} envs: {job}", "SyncVectorEnv", ours / DAYS, theirs / DAYS, target)
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jockey_env.archive.build import Builder
-from jockey_env.archive.catalogue import GROUPS, Catalogue
+from jockey_env.archive.catalogue import GROUPS, Catalogue, Group
 from jockey_env.archive.entries import Entries
 from jockey_env.archive.manifest import WITHHELD, Manifest, Receipt, Source, checksum
 from jockey_env.archive.store import Archive, open_archive
@@ -70,13 +71,17 @@ def _write_arrays(folder: Path, entries: Entries, builder: Builder, source: Sour
         np.save(file, np.ascontiguousarray(array))
         checksums[f"{name}.npy"] = checksum(file)
 
-    for name, array in vars(builder.index()).items():
-        save(name, array)
-    fields = []
-    for group in GROUPS:
+    def save_group(group: Group) -> list[str]:
         keys, matrix = builder.values(group)
-        fields += keys
         save(group, matrix)
+        return keys
+
+    # The index is mostly Python's hashing and the groups mostly NumPy's copying, so the two overlap well.
+    with ThreadPoolExecutor(1) as pool:
+        held = pool.map(save_group, GROUPS)
+        for name, array in vars(builder.index()).items():
+            save(name, array)
+        fields = [key for keys in held for key in keys]
     withheld = [name for name in WITHHELD if not np.isnan(entries.numbers(name)).all()]
     for name in withheld:
         save(f"withheld/{name}", entries.numbers(name))
@@ -86,5 +91,5 @@ def _write_arrays(folder: Path, entries: Entries, builder: Builder, source: Sour
         withheld=tuple(withheld),
         max_races=int(np.unique(entries.day[entries.first][entries.scheduled], return_counts=True)[1].max(initial=0)),
         max_runners=int(np.diff(entries.race_rows)[entries.scheduled].max(initial=0)),
-        checksums=checksums,
+        checksums=dict(sorted(checksums.items())),
     )

@@ -34,12 +34,12 @@ def day_totals(scores: Scores) -> dict[str, Any]:
 
 
 def race_info(day: Day | Batch) -> dict[str, Any]:
-    finish = np.empty(day.forecast.ranking.shape, day.outcome.finish.dtype)
-    finish[...] = day.outcome.finish
+    # Environments on one day share its finishes, read-only, as they share its observation.
+    finish, shape = day.outcome.finish, day.forecast.ranking.shape
     return {
         "race_log_gain": day.scores.log_gain.copy(),
         "scored": day.scores.scored.copy(),
-        "finish": finish,
+        "finish": finish.copy() if finish.shape == shape else np.broadcast_to(finish, shape),
         "delivery": DELIVERY_NAMES[day.forecast.delivery],
     }
 

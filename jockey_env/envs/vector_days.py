@@ -28,7 +28,8 @@ class RaceDays:
         return {name: np.array([cards[day][name] for day in days.tolist()]) for name in first}
 
     def race_ids(self, days: Ints) -> np.ndarray:
-        return np.fromiter((list(races_of(self.archive, day).ids) for day in days.tolist()), object, len(days))
+        ids = {day: races_of(self.archive, day).ids for day in set(days.tolist())}
+        return np.fromiter(map(list, map(ids.__getitem__, days.tolist())), object, len(days))
 
     def pseudonyms(self, days: int | Ints) -> Ints:
         return on_days(lambda day: races_of(self.archive, day).pseudonyms, days)

@@ -33,25 +33,27 @@ class Forecast:
 
 def from_weights(weights: Floats, runners: Bools, lots: Floats) -> Forecast:
     """Non-negative weights, normalised within each race. A flat race is uniform, and ranked by its `lots`."""
-    weights = np.where(runners, weights, 0.0)
-    flat = _flat(weights, runners)
-    # Dividing by the largest first keeps the sum finite. In a batch, new arrays cost more than the arithmetic.
-    shares = weights / np.where(flat, 1, weights.max(axis=-1, keepdims=True))
-    np.copyto(shares, runners, where=flat)
-    shares /= np.maximum(shares.sum(axis=-1, keepdims=True), 1)
-    np.copyto(weights, lots, where=flat)
-    return Forecast(shares, weights, _delivery(flat, runners))
+    weights, flat = weights * runners.astype(float), _flat(weights, runners)
+    _replace(weights, flat, runners)
+    mass = np.einsum("...n->...", weights)
+    if (vast := np.isinf(mass)).any():
+        weights[vast] *= 2.0**-8
+        mass = np.einsum("...n->...", weights)
+    probabilities = weights / np.where(mass > 0, mass, 1)[..., None]
+    _replace(weights, flat, lots)
+    return Forecast(probabilities, weights, _delivery(flat, runners))
 
 
 def from_scores(scores: Floats, runners: Bools, lots: Floats) -> Forecast:
     """A ranking alone."""
-    flat = _flat(scores, runners)
-    return Forecast(np.zeros(scores.shape), np.where(flat, lots, scores), _delivery(flat, runners))
+    ranking, flat = scores.copy(), _flat(scores, runners)
+    _replace(ranking, flat, lots)
+    return Forecast(np.broadcast_to(0.0, scores.shape), ranking, _delivery(flat, runners))
 
 
 def may_need_lots(values: Floats, runners: Bools) -> bool:
     """False only if no race is flat, judged by each race's first two runners."""
-    return bool(((values[..., 0] == values[..., 1]) & runners[..., 0]).any())
+    return bool(_begins_flat(values, runners).any())
 
 
 def seeds(seed: int | Ints, races: Ints, count: int) -> Ints:
@@ -73,11 +75,22 @@ def _mixed(state: np.ndarray) -> Ints:
     return state ^ (state >> np.uint64(31))
 
 
+def _begins_flat(values: Floats, runners: Bools) -> Bools:
+    return (values[..., 0] == values[..., 1]) & runners[..., 0]
+
+
 def _flat(values: Floats, runners: Bools) -> Bools:
-    return ~((values != values[..., :1]) & runners).any(axis=-1, keepdims=True)
+    """(..., R). Most races are settled by their first two runners, so only the rest are looked through."""
+    if (flat := _begins_flat(values, runners)).any():
+        rest = values[flat]
+        flat[flat] = ~((rest != rest[:, :1]) & np.broadcast_to(runners, values.shape)[flat]).any(axis=-1)
+    return flat
+
+
+def _replace(values: Floats, races: Bools, others: np.ndarray) -> None:
+    if races.any():
+        np.copyto(values, others, where=races[..., None])
 
 
 def _delivery(flat: Bools, runners: Bools) -> Ints:
-    return (np.where(flat[..., 0], Delivery.silent_uniform.value, Delivery.predictor.value) * runners[..., 0]).astype(
-        np.int8
-    )
+    return (np.where(flat, Delivery.silent_uniform.value, Delivery.predictor.value) * runners[..., 0]).astype(np.int8)

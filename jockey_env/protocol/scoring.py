@@ -48,7 +48,7 @@ def log_gain(probability: Floats, mass: Floats, n: Ints, smoothing: float) -> Fl
 
 def finish_of_best_ranked(ranking: Floats, outcome: Outcome, count: int) -> Ints:
     """(count, ..., R): where the best-ranked starters finished, 0 without a placing or if there are too few."""
-    left = np.where(outcome.starters, ranking, -np.inf)
+    left = ranking + np.where(outcome.starters, 0, -np.inf)
     finishes = np.zeros((count, *left.shape[:-1]), np.int64)
     for place in range(count):
         best = left.argmax(axis=-1)
