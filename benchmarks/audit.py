@@ -57,8 +57,7 @@ def audit(
 ) -> Audit:
     """It imports no policy and asks no model. With `execute` it runs the sealed programs again, in the sandbox."""
     root, mode = Path(path).expanduser().resolve(), sandbox_mode(sandbox) if execute else None
-    checksums = Checksums(root)
-    findings = list(_altered_files(root, checksums))
+    findings = list(_altered_files(root, Checksums(root)))
     if any(each.file == STUDY for each in findings):
         return Audit(findings)
     folder, trials = Folder.open(root, data), []
@@ -67,7 +66,8 @@ def audit(
             trials.append(folder.trial(plan))
         except InputError:
             findings.append(Finding(plan.outcome_name, "cannot be read"))
-    findings += _unlisted_files(folder, trials, checksums)
+    # Read again, since a running study may have finished more trials meanwhile.
+    findings += _unlisted_files(folder, trials, Checksums(root))
     finished = [trial for trial in trials if trial.state == "finished"]
     present = [trial for trial in finished if trial.record.is_file()]
     jobs = jobs or max(1, min(cpu_count(), len(present) // _TRIALS_A_JOB))
@@ -121,8 +121,8 @@ def _audit_one(folder: Folder, trial: Trial, mode: Mode | None) -> int:
         raise Discrepancy(f"it was made with another {' and '.join(changed)} than {STUDY} gives")
     replay(folder.archive, record, _forecaster(folder, trial, record), mode)
     found = plain(figures(episode))
-    for name, value in found.items():
-        if not alike(claimed := trial.figures.get(name), value):
+    for name in {**found, **trial.figures}:
+        if not alike(claimed := trial.figures.get(name), value := found.get(name)):
             raise Discrepancy(f"its {name} is {value!r}, and {trial.outcome_name} gives {claimed!r}")
     return sum(len(reads_of(event)) for event in record.events)
 

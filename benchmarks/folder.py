@@ -93,6 +93,20 @@ class Folder:
         results = Results(self.archive, Record.load(self.path / plan.record_name), tariff)
         return Episode(results, plan.policy, plan.access)
 
+    def alterations(self, trials: Iterable[Trial]) -> dict[str, str]:
+        """By key, how a trial's sealed files differ from the manifest. An altered `study.json` is refused."""
+        # Read after the trials, so that it lists whatever a running study has finished.
+        trials, checksums, found = list(trials), Checksums(self.path), {}
+        if (self.path / STUDY).exists() and (fault := checksums.fault(STUDY)):
+            raise InputError(f"{self.path / STUDY} {fault}: restore it and {MANIFEST} as they were written")
+        for trial in trials:
+            finished = trial.state == "finished"
+            sealed = finished or (trial.record_name in checksums.listed and trial.record.exists())
+            for name in [trial.outcome_name] * finished + [trial.record_name] * sealed:
+                if fault := checksums.fault(name):
+                    found[trial.key] = f"{name} {fault}"
+        return found
+
     def extended(
         self,
         plans: Iterable[Plan],
@@ -101,14 +115,16 @@ class Folder:
         policies: Mapping[str, Mapping[str, Any]] | None = None,
         new_urls: bool = False,
     ) -> Contents:
-        """What `add` would make of the study. It raises if they clash."""
+        """What `add` would make of the study. It raises if they clash, or if going on would seal an altered file."""
+        if altered := list(self.alterations(map(self.trial, plans := list(plans))).values()):
+            raise InputError(f"{self.path}/{altered[0]}: restore it, or delete that trial's record and outcome")
         more = Contents(
             data=location(self.archive),
             archive=self.contents.archive,
             limits=limits or Limits(),
             tariffs=dict(tariffs or {STANDARD: Tariff()}),
             policies=orjson.loads(orjson.dumps(policies or {})),
-            plans=list(plans),
+            plans=plans,
         )
         kept = self.contents.without(self._corrected(more))
         try:
@@ -133,8 +149,6 @@ class LockedFolder(Folder):
     def __init__(self, path: Path, archive: Archive, contents: Contents) -> None:
         super().__init__(path, archive, contents)
         self._checksums = Checksums(path)
-        if (path / STUDY).exists() and (fault := self._checksums.fault(STUDY)):
-            raise InputError(f"{path / STUDY} {fault}: restore it, or use another folder")
 
     def add(
         self,
@@ -146,8 +160,8 @@ class LockedFolder(Folder):
     ) -> list[Trial]:
         """Each plan's trial, be it new or here already. A changed tariff, limit, policy or plan is refused."""
         contents = self.extended(plans := list(plans), tariffs, limits, policies, new_urls)
-        for plan in plans:
-            self._require_unaltered(plan)
+        listed = (plan.record_name for plan in plans if plan.record_name in self._checksums.listed)
+        self._checksums.remove(name for name in listed if not (self.path / name).exists())
         corrected = self._corrected(contents)
         self._checksums.remove(
             name
@@ -179,17 +193,6 @@ class LockedFolder(Folder):
         with suppress(OutageError):
             self._checksums.tidy()
 
-    def _require_unaltered(self, plan: Plan) -> None:
-        """Going on must not give an altered file a new checksum. A trial whose files are both gone runs again."""
-        record, outcome = plan.record_name, plan.outcome_name
-        finished = self.trial(plan).state == "finished"
-        sealed = finished or (record in self._checksums.listed and (self.path / record).exists())
-        for name in [record] * sealed + [outcome] * finished:
-            if fault := self._checksums.fault(name):
-                raise InputError(f"{self.path / name} {fault}: restore it, or delete that trial's record and outcome")
-        if not sealed:
-            self._checksums.remove([record] if record in self._checksums.listed else [])
-
     def _end(self, plan: Plan, outcome: _Outcome) -> Trial:
         self._checksums.put(plan.outcome_name, outcome.model_dump_json(indent=2).encode())
         return self.trial(plan)
@@ -203,6 +206,8 @@ def stored_or_new(folder: Path, archive: Archive) -> Contents:
 
 def require_room(folder: Path) -> None:
     """A new study takes an empty folder, so that it overwrites nothing, and adopts no stray record."""
+    if blocking := [each for each in (folder, *folder.parents) if each.is_file()]:
+        raise InputError(f"{blocking[0]} is a file: name a new or empty folder")
     strangers = sorted(each.name for each in folder.glob("[!.]*") if each.name != MANIFEST)
     if strangers and STUDY not in strangers:
         raise InputError(f"{folder} holds {strangers[0]} but no {STUDY}: name a new or empty folder")

@@ -15,6 +15,7 @@ import gymnasium as gym
 from jockey_env import env_id
 from jockey_env.baselines.ladder import NAMES, Reference
 from jockey_env.baselines.programs import Strategy
+from jockey_env.benchmarks.policy_modules import forget_imports, import_from
 from jockey_env.benchmarks.provenance import code_digest, is_ours
 from jockey_env.errors import InputError
 from jockey_env.lazy import load
@@ -104,15 +105,14 @@ def policy_named(name: str, folder: Path | None = None, arguments: Mapping[str, 
 
 def object_named(name: str, folder: Path | None = None) -> Any:
     """What `module:object` names. The module may lie in `folder`, or in the current one."""
-    for place in map(str, (folder or Path.cwd(), Path.cwd())):
-        if place not in sys.path:
-            sys.path.append(place)
     module, _, attribute = name.partition(":")
     if module.endswith(".py"):
         raise InputError(f"name the module without .py, as in {Path(module).stem}:{attribute}")
     try:
-        importlib.import_module(module)
+        import_from(folder or Path.cwd(), module)
         return load(name)
+    except InputError:
+        raise
     except (ImportError, AttributeError, ValueError, TypeError, SyntaxError) as error:
         raise InputError(f"cannot load {attribute!r} from the module {module!r}: {error}") from error
 
@@ -135,15 +135,16 @@ def workflow_of(policy: object, asked: str | None = None) -> str:
 
 
 def _unused(name: str, folder: Path) -> Any:
-    """The object, with nothing that an earlier trajectory left in it or in its module's variables."""
+    """The object, with nothing that an earlier trajectory left in it or in its modules' variables."""
     module = name.partition(":")[0]
     with _importing:
+        forget_imports()
         if module in _used and module != "__main__" and not is_ours(module):
             sys.modules.pop(module, None)
         found = object_named(name, folder)
         _used.add(module)
     try:
-        # An instance may come from another module, which is not run again.
+        # An instance may come from an installed module, which is not run again.
         return copy.deepcopy(found)
     except TypeError:
         return found

@@ -28,7 +28,14 @@ def _statements(module: str) -> list[ast.stmt]:
     file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     if is_ours(module) or module.partition(".")[0] in sys.stdlib_module_names or file.suffix != ".py":
         return []
-    return ast.parse(file.read_bytes()).body
+    return [each for each in ast.parse(file.read_bytes()).body if module == "__main__" or not _only_for_scripts(each)]
+
+
+def _only_for_scripts(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.If(test=test, orelse=[]):
+            return ast.unparse(test) == "__name__ == '__main__'"
+    return False
 
 
 def _needed(statements: list[ast.stmt], names: set[str]) -> list[str]:

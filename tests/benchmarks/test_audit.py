@@ -86,6 +86,27 @@ def test_a_better_figure_than_the_record_gives_is_found(out):
     assert "its fee is" in audit(out).findings[0].problem
 
 
+def test_a_figure_that_the_record_does_not_give_at_all_is_found(out):
+    file = out / Folder.open(out).trials[2].outcome_name
+    content = json.loads(file.read_text())
+    content["figures"]["revision_gain"] = 0.1
+    file.write_text(json.dumps(content))
+    forge_manifest(out)
+    assert "its revision_gain is None" in audit(out).findings[0].problem
+
+
+def test_a_trajectory_that_finishes_during_the_audit_is_no_alteration(toy, out, monkeypatch):
+    opened = Folder.open
+
+    def after_one_more(*arguments):
+        run_study(settings(toy, "R0"), out, jobs=1, report=False)
+        return opened(*arguments)
+
+    monkeypatch.setattr(Folder, "open", after_one_more)
+    done = audit(out)
+    assert (done.findings, done.audited) == ([], 5)
+
+
 FORGERIES = {
     "another tariff": lambda lines: lines[0]["tariff"].update(cell=0),
     "another paired": lambda lines: lines[0].update(paired=False),

@@ -88,6 +88,36 @@ def test_each_trajectory_gets_a_fresh_policy(toy, tmp_path, own, name):
         assert done.folder.episode(trial).races.groupby("day")["pick"].unique().map(list).tolist() == [[1], [2]]
 
 
+def test_what_a_policy_keeps_in_a_module_beside_it_does_not_reach_the_next_trajectory(toy, tmp_path, own):
+    (tmp_path / f"{own}_front.py").write_text(f"from {own} import counting\n")
+    done = run(settings(toy, f"{own}_front:counting", repeats=2), tmp_path / "out")
+    assert [list(done.folder.episode(each).races["pick"].unique()) for each in done.trials] == [[1, 2], [1, 2]]
+
+
+def backing(slot, folder, module):
+    """A study whose policy backs one slot, which it takes from a second module beside it."""
+    folder.mkdir()
+    (folder / f"{module}_slot.py").write_text(f"SLOT = {slot}\n")
+    (folder / f"{module}.py").write_text(f"{POLICIES}\nfrom {module}_slot import SLOT\nchosen = Slot(SLOT)\n")
+    return folder
+
+
+def test_each_study_takes_the_modules_beside_its_own_file(toy, tmp_path, own):
+    picks = []
+    for slot in (1, 2):
+        folder = backing(slot, tmp_path / str(slot), f"{own}_same")
+        done = run(toml(folder / "study.toml", settings(toy, f"{own}_same:chosen", days=1)), folder / "out")
+        picks.append(set(done.folder.episode(done.trials[0]).races["pick"]))
+    assert picks == [{2}, {3}]
+
+
+def test_a_module_beside_the_file_is_never_passed_over_for_one_in_the_current_folder(toy, tmp_path, own):
+    sys.path.insert(0, str(tmp_path))
+    file = toml(backing(1, tmp_path / "study", own) / "study.toml", settings(toy, f"{own}:noisy"))
+    with pytest.raises(InputError, match=f"study/{own}.py is hidden by"):
+        run(file, tmp_path / "out")
+
+
 def test_a_class_gets_its_arguments(toy, tmp_path, own):
     done = run(settings(toy, {"use": f"{own}:Slot", "arguments": {"slot": 2}}, days=1), tmp_path / "out")
     assert set(done.folder.episode(done.trials[0]).races["pick"]) == {3}
@@ -194,6 +224,12 @@ def test_changed_code_is_refused(toy, tmp_path, own):
         run(given, tmp_path / "out")
 
 
+def test_a_main_block_is_no_part_of_a_policy(toy, tmp_path, own):
+    run(given := settings(toy, f"{own}:noisy"), tmp_path / "out")
+    (tmp_path / f"{own}.py").write_text(POLICIES + '\nif __name__ == "__main__":\n    print(noisy, Slot)\n')
+    assert len(run(given, tmp_path / "out").finished) == 1
+
+
 def test_a_policy_that_never_got_going_may_be_corrected(toy, tmp_path, own):
     (program := tmp_path / "strategy.py").write_text("def predict(")
     assert "rejected" in run(settings(toy, "strategy.py", days=1), tmp_path / "out").failed[0].cause
@@ -235,6 +271,16 @@ def test_going_on_never_gives_an_altered_record_a_new_checksum(toy, tmp_path):
         run(given, tmp_path)
     trial.record.unlink()
     assert run(given, tmp_path).finished[0].record.read_bytes() == original
+
+
+@pytest.mark.parametrize("options", [[], ["--dry-run"]])
+def test_a_dry_run_refuses_the_folders_that_a_run_does(toy, tmp_path, cli, options):
+    file = toml(tmp_path / "study.toml", settings(toy, "closing-market"))
+    [trial] = run(file, tmp_path / "out").trials
+    trial.record.write_bytes(trial.record.read_bytes() + b" ")
+    for out, problem in ((file, "is a file"), (file / "out", "is a file"), (tmp_path / "out", "fails its checksum")):
+        status, _, said = cli("study", file, "--out", out, *options)
+        assert (status, problem in said) == (2, True), said
 
 
 def test_names_that_differ_only_in_case_or_punctuation_keep_apart_and_inside_the_folder(toy, tmp_path):
