@@ -58,7 +58,7 @@ def workflows(study: Findings) -> pd.DataFrame:
 
 @table
 def power(
-    study: Findings, differences: Sequence[float] = DIFFERENCES, against: str | None = None, chance: float = 0.8
+    study: Findings, differences: float | Sequence[float] = DIFFERENCES, against: str | None = None, chance: float = 0.8
 ) -> pd.DataFrame:
     """Race days needed to detect each difference in log gain with this `chance`, by the day-clustered test at 5%.
 
@@ -68,7 +68,7 @@ def power(
     against = _leader(study) if against is None else against
     if against not in study.by_configuration:
         raise InputError(f"no finished configuration {against!r}: choose from {', '.join(study.by_configuration)}")
-    revising, rows = family(study), []
+    revising, rows, sizes = family(study), [], np.atleast_1d(differences).tolist()
     other = means(study.by_configuration[against], ["log_gain"], _SAME_RACE)["log_gain"].rename("other")
     for label, races in study.by_configuration.items():
         if label in revising:
@@ -78,7 +78,7 @@ def power(
             rows.append((label, against, LEVEL, estimate(both.assign(gap=both["log_gain"] - both["other"]), "gap")))
     return pd.DataFrame(
         {"configuration": label, "against": versus, "level": level, "difference": found.mean, "day_sd": _day_sd(found)}
-        | {f"days for {each:g}": days_needed(each, _day_sd(found), chance, level) for each in differences}
+        | {f"days for {each:g}": days_needed(each, _day_sd(found), chance, level) for each in sizes}
         for label, versus, level, found in sorted(rows, key=lambda row: row[1] == against)
     )
 

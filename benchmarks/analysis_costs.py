@@ -6,6 +6,7 @@ import pandas as pd
 
 from jockey_env.benchmarks.analysis_findings import Findings, ratio, table
 from jockey_env.benchmarks.analysis_reading import SPEND
+from jockey_env.errors import InputError
 from jockey_env.protocol.rules import Tariff
 
 FEE_MULTIPLES = (0, 0.5, 1, 2, 4)
@@ -34,6 +35,8 @@ def repriced(study: Findings, tariffs: Mapping[str, Tariff | Mapping[str, float]
 
     `tariffs` gives names to tariffs, or to changes of each trajectory's own. By default every fee is multiplied.
     """
+    if bare := [name for name, each in (tariffs or {}).items() if not isinstance(each, Tariff | Mapping)]:
+        raise InputError(f"give each tariff a name, as in {{'dear': {{{bare[0]!r}: ...}}}}")
     rows: dict[tuple[str, str], tuple[float, float]] = {}
     for key, behaviour in study.behaviours.items():
         own = behaviour.tariff

@@ -122,8 +122,9 @@ def load(folder: str | os.PathLike[str], data: Data = None, tell: Callable[[Epis
         raise InputError(f"the study {opened.path} has no trajectories")
     size = sum(trial.record.stat().st_size for trial in trials if trial.record.is_file())
     workers = min(joblib.cpu_count(), len(trials), 8) if size > PARALLEL_BYTES else 1
+    altered, read = opened.alterations(trials), joblib.delayed(_read)
     with threadpool_limits(1):
-        readings = joblib.Parallel(workers)(joblib.delayed(_read)(opened, trial, tell) for trial in trials)
+        readings = joblib.Parallel(workers)(read(opened, trial, altered.get(trial.key), tell) for trial in trials)
     trajectories, keyed = (
         _trajectories(trials, readings),
         dict(zip((each.key for each in trials), readings, strict=True)),
@@ -185,7 +186,7 @@ def _no_collection() -> Iterator[None]:
 
 
 @_no_collection()
-def _read(folder: Folder, trial: Trial, tell: Callable[[Episode], str] | None) -> Reading:
+def _read(folder: Folder, trial: Trial, alteration: str | None, tell: Callable[[Episode], str] | None) -> Reading:
     finished = trial.state == "finished"
     try:
         episode = folder.episode(trial)
@@ -199,6 +200,8 @@ def _read(folder: Folder, trial: Trial, tell: Callable[[Episode], str] | None) -
         return reading
     if days != trial.days:
         return replace(reading, state="damaged", cause=f"its record has {days} of its {trial.days} days")
+    if alteration:
+        return replace(reading, state="damaged", cause=alteration)
     return replace(
         reading, totals=totals | ledger_of(episode), races=races_of(episode), behaviour=behaviour_of(episode)
     )

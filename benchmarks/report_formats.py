@@ -28,6 +28,8 @@ _INTERVALS = {
 }
 _WORDS = {"roi": "ROI", "sd": "SD", "se": "SE", "cpu": "CPU", "top1": "Top-1", "top3": "Top-3"}
 _NAMES = ("kelly", "holm", "sharpe", "brier")
+_LATEX_CELL_CHARACTERS = 120
+"""A cell is one line, and a traceback would be wider than TeX's largest dimension."""
 _LATEX = {
     **{each: f"\\{each}" for each in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
@@ -70,7 +72,7 @@ def csv(frame: pd.DataFrame) -> str:
 
 def latex(table: Shown, caption: str) -> str:
     """A `table` for the booktabs and adjustbox packages."""
-    head, *rows = (" & ".join(map(_escaped, row)) + r" \\" for row in (table.headings, *table.rows))
+    head, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in (table.headings, *table.rows))
     lines = [
         r"% Needs \usepackage{booktabs,adjustbox}",
         r"\begin{table}",
@@ -100,6 +102,10 @@ def _inert(cell: Any) -> Any:
         return cell
     text = re.sub(r"[\x00-\x1f]+", " ", cell)
     return f"'{text}" if re.match(r"\s*[=+\-@＝＋－＠]", text) else text
+
+
+def _cell(text: str) -> str:
+    return _escaped(text if len(text) <= _LATEX_CELL_CHARACTERS else f"{text[:_LATEX_CELL_CHARACTERS]}...")
 
 
 def _escaped(text: str) -> str:

@@ -78,6 +78,28 @@ def test_a_damaged_or_cut_record_is_listed_and_its_configuration_loses_its_rank(
     assert row(analysis.leaderboard(folder), "closing-market")["finished"] == 0
 
 
+def test_an_altered_record_that_can_still_be_read_is_in_no_mean(study, tmp_path):
+    folder = shutil.copytree(study.folder.path, tmp_path / "study")
+    record = next(folder / each.record_name for each in study.folder.trials if each.policy == "closing-market")
+    record.write_bytes(record.read_bytes().replace(b'"probabilities":[[0.', b'"probabilities":[[0.9', 1))
+    found = analysis.load(folder)
+    assert "fails its checksum" in analysis.trajectories(found).query("state == 'damaged'")["cause"].item()
+    assert row(analysis.leaderboard(found), "closing-market")["finished"] == 1
+
+
+def test_an_access_that_was_altered_is_refused(study, tmp_path):
+    file = shutil.copytree(study.folder.path, tmp_path / "study") / "study.json"
+    file.write_bytes(file.read_bytes().replace(b'"withheld"', b'"priced"'))
+    with pytest.raises(InputError, match=r"study\.json fails its checksum"):
+        analysis.load(file.parent)
+
+
+def test_power_takes_a_single_difference_and_a_tariff_needs_a_name(study):
+    assert analysis.power(study, 0.03).columns[-1] == "days for 0.03"
+    with pytest.raises(InputError, match="give each tariff a name"):
+        analysis.repriced(study, {"cell": 0.05})
+
+
 def test_brier_skill_is_over_the_starters_against_uniform(study):
     table = pd.concat(map(raw_races, WINDOWS)).query("abnormal != 1")
     implied, won = 1 / table["final_odds"], table["finish"] == 1

@@ -86,6 +86,11 @@ def test_latex_runs_nothing_that_a_cell_says():
     assert r"\caption{a\_b}" in text
 
 
+def test_a_long_cause_is_cut_in_latex_and_never_inside_an_escape():
+    text = latex(shown(pd.DataFrame({"cause": ["%" * 5000]})), "")
+    assert r"\%" * 120 + r"... \\" in text.splitlines()
+
+
 def test_what_is_not_available_is_never_shown_as_a_number(page):
     (steady,) = page.xpath("//table[@id='table-revision']//tr[contains(., 'steady')]")
     cells = [each.text for each in steady.findall("td")]
