@@ -104,8 +104,10 @@ class Findings:
 
     def repeat_sd(self, values: pd.Series) -> pd.Series:
         """The SD between a window's repeats, pooled over windows. NaN with one repeat."""
-        variances = values.groupby([self.finished["configuration"], self.finished["window"]]).var()
-        return np.sqrt(variances.groupby("configuration").mean())
+        by_window = values.groupby([self.finished["configuration"], self.finished["window"]])
+        freedom = (by_window.count() - 1).clip(lower=0)
+        squares = (by_window.var() * freedom).groupby("configuration").sum()
+        return np.sqrt(ratio(squares, freedom.groupby("configuration").sum()))
 
     def by_trajectory(self, column: str) -> pd.Series:
         """Each finished trajectory's mean over its races."""

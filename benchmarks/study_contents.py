@@ -130,7 +130,8 @@ class Contents(pydantic.BaseModel):
             ),
         ]
         if self.plans and more.plans:
-            changes += _changes("the study", _common(self.plans[0]), _common(more.plans[0]))
+            old, new = _common(self.plans), _common(more.plans)
+            changes += _changes("the study", {name: old.get(name, value) for name, value in new.items()}, new)
         for plan in more.plans:
             changes = changes or _changes(plan.key, vars(plans.setdefault(plan.key, plan)), vars(plan))
         if changes:
@@ -142,9 +143,9 @@ class Contents(pydantic.BaseModel):
         return more.model_copy(update={**joined, "plans": list(plans.values())})
 
 
-def _common(plan: Plan) -> dict[str, int]:
-    """What all trials must share to be compared."""
-    return {"days": plan.days}
+def _common(plans: list[Plan]) -> dict[str, int]:
+    """What all trials must share to be compared. An outside scaffold numbers its own repeats."""
+    return {"days": plans[0].days} | {"seed": plan.seed - plan.repeat for plan in plans if not plan.outside}
 
 
 def _changes(subject: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
