@@ -12,11 +12,10 @@ class History:
         """`who` is a small non-negative code for each entry. Only the entries that `counts` marks are history."""
         self._base = who.astype(np.int64) << 33
         keys = self._key(published)
-        kept = np.flatnonzero(counts)
-        self.rows = kept[np.argsort(keys[kept], kind="stable")]
-        self._keys = keys[self.rows]
         # Searching in sorted order is several times faster than searching at random.
         self._asking_order = np.argsort(keys, kind="stable")
+        self.rows = self._asking_order[counts[self._asking_order]]
+        self._keys = keys[self.rows]
 
     def span(self, until: Ints, after: Ints | None = None) -> tuple[Ints, Ints]:
         """For each entry, the slice of `rows` with the same `who`, published after `after` and up to `until`."""
