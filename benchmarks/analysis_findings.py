@@ -213,7 +213,7 @@ def _trajectories(trials: Sequence[Trial], readings: Sequence[Reading]) -> pd.Da
     unread = {"days_run": 0, **dict.fromkeys(("net", *SPEND), np.nan)}
     rows = [
         {name: getattr(trial, name) for name in _TRIAL}
-        | {"state": each.state, "cause": each.cause}
+        | {"state": each.state, "cause": each.cause.partition("\n\n")[0]}
         | unread
         | each.totals
         for trial, each in zip(trials, readings, strict=True)

@@ -58,6 +58,7 @@ def test_net_is_ranked_only_within_one_access(study):
 def test_a_failed_trajectory_is_listed_and_its_window_keeps_its_weight(study):
     (failed,) = analysis.trajectories(study).query("state != 'finished'").to_dict("records")
     assert (failed["configuration"], failed["state"], failed["days_run"]) == ("noise", "failed", 1)
+    assert "Traceback" not in failed["cause"]
     assert MARKUP in failed["cause"] and math.isnan(failed["log_gain"])
     alone, *pair = sorted((each.summary() for each in episodes(study, "noise")), key=lambda each: each["start"])
     found = row(analysis.leaderboard(study), "noise")

@@ -35,7 +35,7 @@ def least(races=3, runners=4, seed=0):
     """Only the five columns that a table needs. A race a day, the same horses, in a random order."""
     rng = np.random.default_rng(seed)
     rows = [
-        (f"r{each}", str(np.datetime64("2024-01-13") + each), number, f"h{horse}", finish)
+        (f"r{each}", str(np.datetime64("2024-01-13") + np.timedelta64(each, "D")), number, f"h{horse}", finish)
         for each in range(races)
         for number, (horse, finish) in enumerate(
             zip(rng.permutation(runners), 1 + rng.permutation(runners), strict=True), 1
