@@ -145,7 +145,8 @@ class Contents(pydantic.BaseModel):
 
 def _common(plans: list[Plan]) -> dict[str, int]:
     """What all trials must share to be compared. An outside scaffold numbers its own repeats."""
-    return {"days": plans[0].days} | {"seed": plan.seed - plan.repeat for plan in plans if not plan.outside}
+    seeds = [plan.seed - plan.repeat for plan in plans if not plan.outside]
+    return {"days": plans[0].days} | ({"seed": seeds[0]} if seeds else {})
 
 
 def _changes(subject: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
