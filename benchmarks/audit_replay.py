@@ -182,7 +182,7 @@ def _array_forecast(sealed: Sealed, view: View, workflow: str) -> Forecast:
         and np.isin(sealed.delivery[races], (Delivery.predictor, Delivery.silent_uniform)).all()
     ):
         raise Discrepancy(f"{place(sealed.at)}: it is not a forecast of that day's races")
-    return Forecast(given, sealed.ranking, sealed.delivery)
+    return Forecast.of(sealed)
 
 
 def _require_same(stored: Any, made: Any) -> None:

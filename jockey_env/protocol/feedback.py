@@ -4,7 +4,7 @@ import numpy as np
 
 from jockey_env.protocol.forecast import DELIVERY_NAMES
 from jockey_env.protocol.results import Day, Results
-from jockey_env.protocol.tools import Reply
+from jockey_env.protocol.tools import Reply, spell_numbers
 
 
 def ledger(results: Results) -> Reply:
@@ -49,7 +49,7 @@ def submissions(day: Day) -> list[Reply]:
     found = []
     for race, race_id in enumerate(day.race_ids):
         runners = day.runners[race]
-        numbers = [f"{number:02d}" for number in day.numbers[race, runners]]
+        numbers = spell_numbers(day.numbers[race, runners])
         probabilities = day.forecast.probabilities[race, runners]
         order = np.argsort(-day.forecast.ranking[race, runners], kind="stable")
         found.append(

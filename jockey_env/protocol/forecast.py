@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from jockey_env.arrays import Bools, Floats, Ints
+from jockey_env.record.events import Sealed
 
 
 class Delivery(IntEnum):
@@ -29,6 +30,10 @@ class Forecast:
     """(..., R, N) scores. The highest is best, and ties go to the lower runner number."""
     delivery: Ints
     """(..., R)."""
+
+    @classmethod
+    def of(cls, sealed: Sealed) -> "Forecast":
+        return cls(sealed.probabilities, sealed.ranking, sealed.delivery)
 
 
 def from_weights(weights: Floats, runners: Bools, lots: Floats) -> Forecast:

@@ -55,7 +55,7 @@ class RaceDay:
             # A forecaster may cost money and need not repeat itself, so it is not asked again.
             for run in runs:
                 self._journal(arm, run).skip_to_end()
-            trajectory.seal(arm, Forecast(sealed.probabilities, sealed.ranking, sealed.delivery), sealed.failures)
+            trajectory.seal(arm, Forecast.of(sealed), sealed.failures)
         else:
             trajectory.seal(arm, self._forecasts(arm, runs, failures), failures)
 

@@ -71,6 +71,6 @@ class Results:
     def _scored(self, sealed: Sealed) -> Day:
         day = self.record.header.days[sealed.at.day]
         races, outcome = races_of(self.archive, day), outcome_of(self.archive, day)
-        forecast = Forecast(sealed.probabilities, sealed.ranking, sealed.delivery)
+        forecast = Forecast.of(sealed)
         scores = score(forecast, outcome, self.tariff)
         return Day(day, list(races.ids), races.runners, races.numbers, forecast, outcome, scores, sealed.failures)

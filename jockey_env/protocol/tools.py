@@ -20,8 +20,12 @@ CARD_GROUPS: tuple[Group, ...] = ("race", "runner", "workout")
 _TWO_DIGITS = [f"{number:02d}" for number in range(100)]
 
 
+def spell_numbers(numbers: Ints) -> list[str]:
+    return [_TWO_DIGITS[number] for number in numbers.tolist()]
+
+
 def runner_numbers(view: View, rows: Ints) -> list[str]:
-    return [_TWO_DIGITS[number] for number in view.numbers(rows).tolist()]
+    return spell_numbers(view.numbers(rows))
 
 
 def card(view: View, request: arguments.Card) -> Priced:
