@@ -31,7 +31,7 @@ for _workflow, _runs_code in {"program": True, "adaptive": True, "forecast": Fal
     gymnasium.register(
         env_id(_workflow),
         entry_point="jockey_env.envs.single:JockeyEnv",
-        vector_entry_point=None if _runs_code else "jockey_env.envs.vector:JockeyVectorEnv",
+        vector_entry_point=None if _runs_code else "jockey_env.envs.vector.env:JockeyVectorEnv",
         kwargs={"workflow": _workflow},
         # Billed CPU time differs from run to run. All else repeats.
         nondeterministic=_runs_code,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jockey_env.sources.table import import_table
+from jockey_env.sources.table.importing import import_table
 from tests.programs import BY_NUMBER, make, program
 from tests.toy import KEY
 

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 
 from jockey_env.arrays import Floats, Ints
-from jockey_env.envs.vector import JockeyVectorEnv
-from jockey_env.envs.vector_info import add_to_day
+from jockey_env.envs.vector.env import JockeyVectorEnv
+from jockey_env.envs.vector.info import add_to_day
 from jockey_env.errors import InputError
 from jockey_env.protocol.batch import Batch
 from jockey_env.protocol.betting import flat_tickets, kelly_tickets

@@ -22,9 +22,9 @@ def audit(
 ) -> None:
     """Check a study's checksums, serve its reads again, and recompute its scores and fees."""
     from jockey_env.archive.manifest import checksum
-    from jockey_env.benchmarks import audit as auditing
-    from jockey_env.benchmarks.checksums import MANIFEST
-    from jockey_env.benchmarks.study_progress import printable
+    from jockey_env.benchmarks.audit import checks as auditing
+    from jockey_env.benchmarks.study.checksums import MANIFEST
+    from jockey_env.benchmarks.study.progress import printable
 
     done = auditing.audit(folder, data, execute=execute, sandbox=sandbox, jobs=jobs)
     for finding in done.findings:

@@ -34,21 +34,21 @@ def table(
     key_file: KeyFile = None,
 ) -> None:
     """Import tables of results: CSV, TSV, gzip, Parquet or xlsx."""
-    from jockey_env.sources.table import import_table
+    from jockey_env.sources.table.importing import import_table
 
     _show(lambda: import_table(paths, out, mapping, key_file))
 
 
 def jrdb(paths: Paths, out: Out, key_file: KeyFile = None) -> None:
     """Import JRDB's files: .zip and .lzh, nested or unpacked."""
-    from jockey_env.sources.jrdb import import_jrdb
+    from jockey_env.sources.jrdb.importing import import_jrdb
 
     _show(lambda: import_jrdb(paths, out, key_file=key_file))
 
 
 def netkeiba(paths: Paths, out: Out, key_file: KeyFile = None) -> None:
     """Import result pages that you have saved from netkeiba. Nothing is downloaded."""
-    from jockey_env.sources.netkeiba import import_netkeiba
+    from jockey_env.sources.netkeiba.importing import import_netkeiba
 
     _show(lambda: import_netkeiba(paths, out, key_file=key_file))
 

@@ -42,7 +42,7 @@ def mcp(
 
     from jockey_env import env_id
     from jockey_env.agents.forecaster import LLMForecaster
-    from jockey_env.benchmarks.outside import serve
+    from jockey_env.benchmarks.study.outside import serve
 
     forecaster = LLMForecaster(model, base_url=base_url, api_key_env=api_key_env) if model else None
     if forecaster:

@@ -15,6 +15,6 @@ def report(
     data: Annotated[Path | None, typer.Option(help="The study's archive, if it has moved.")] = None,
 ) -> None:
     """Write a study's report.html, with CSV and LaTeX tables beside it."""
-    from jockey_env.benchmarks.report import write_report
+    from jockey_env.benchmarks.report.page import write_report
 
     print(write_report(folder, data))

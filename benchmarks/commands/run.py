@@ -48,10 +48,10 @@ def run(
 ) -> None:
     """Run policies or a language model through a window of race days, and print their results."""
     from jockey_env.baselines.ladder import ladder
-    from jockey_env.benchmarks import study_file
     from jockey_env.benchmarks.leaderboard import leaderboard
-    from jockey_env.benchmarks.study import run_into, run_unstored, write_report_of
-    from jockey_env.benchmarks.study_plan import Study
+    from jockey_env.benchmarks.study import settings as study_file
+    from jockey_env.benchmarks.study.plan import Study
+    from jockey_env.benchmarks.study.running import run_into, run_unstored, write_report_of
     from jockey_env.sources.locate import locate
 
     of_model = _given(
@@ -89,7 +89,7 @@ def run(
 
 def _fresh_folder() -> Path:
     """Replies cost money, so a model is never run without a record."""
-    from jockey_env.sources.world_cache import cache_folder
+    from jockey_env.sources.world.cache import cache_folder
 
     return cache_folder() / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 

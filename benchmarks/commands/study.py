@@ -24,10 +24,10 @@ def study(
     new_urls: NewUrls = False,
 ) -> None:
     """Run policies x workflows x repeats x windows x tariffs, and write the report. Run it again to go on."""
-    from jockey_env.benchmarks import study_file
-    from jockey_env.benchmarks.study import run_into, write_report_of
-    from jockey_env.benchmarks.study_plan import Study
-    from jockey_env.benchmarks.study_preview import preview
+    from jockey_env.benchmarks.study import settings as study_file
+    from jockey_env.benchmarks.study.plan import Study
+    from jockey_env.benchmarks.study.preview import preview
+    from jockey_env.benchmarks.study.running import run_into, write_report_of
 
     if out is None and not dry_run:
         raise InputError("name the study's folder with --out, or check the file with --dry-run")

@@ -42,8 +42,9 @@ def sweep(
     from rich.console import Console
     from rich.progress import Progress
 
-    from jockey_env.benchmarks import sweep_options, sweep_text
-    from jockey_env.benchmarks.sweep import sweep as run_sweep
+    from jockey_env.benchmarks.sweep import options as sweep_options
+    from jockey_env.benchmarks.sweep import text as sweep_text
+    from jockey_env.benchmarks.sweep.search import sweep as run_sweep
     from jockey_env.sources.locate import locate
 
     # What is dearest to change comes first, and so changes least often.

@@ -19,6 +19,6 @@ def world(
     import secrets
 
     from jockey_env.benchmarks.overview import show_archive
-    from jockey_env.sources.world import make_world
+    from jockey_env.sources.world.making import make_world
 
     show_archive(make_world(out, secrets.randbits(63) if seed is None else seed, years))

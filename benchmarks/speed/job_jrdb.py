@@ -18,15 +18,15 @@ import numpy as np
 from jockey_env.archive.store import open_archive
 from jockey_env.benchmarks.speed.jrdb_files import RACES_A_DAY, RUNNERS, Scribe, made_up
 from jockey_env.benchmarks.speed.timing import SHARED, Figure, Race, best_of
-from jockey_env.sources.jrdb import import_jrdb
-from jockey_env.sources.jrdb_records import read_records
+from jockey_env.sources.jrdb.importing import import_jrdb
+from jockey_env.sources.jrdb.records import read_records
 from jockey_env.sources.unpack import files_at
 
 PAPER_BYTES, PAPER_ENTRIES = 6_450_000_000, 564_224
 DAYS_A_YEAR = 108
 _IMPORT = """
 import re, sys
-from jockey_env.sources.jrdb import import_jrdb
+from jockey_env.sources.jrdb.importing import import_jrdb
 import_jrdb(sys.argv[1], sys.argv[2])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """

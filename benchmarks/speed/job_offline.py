@@ -11,7 +11,7 @@ import numpy as np
 from jockey_env import run_episode
 from jockey_env.baselines.offline import Offline
 from jockey_env.benchmarks.speed.timing import SHARED, Figure, best_of
-from jockey_env.sources.table import import_table
+from jockey_env.sources.table.importing import import_table
 
 
 def paper_window(scratch: Path, start: str = "2024-01-06", days: int = 10) -> Any:

@@ -17,10 +17,10 @@ import orjson
 from jockey_env.archive.clock import date_of
 from jockey_env.archive.store import Archive
 from jockey_env.archive.view import View
-from jockey_env.benchmarks.folder import Folder
-from jockey_env.benchmarks.report import write_report
+from jockey_env.benchmarks.report.page import write_report
 from jockey_env.benchmarks.speed.timing import Figure
-from jockey_env.benchmarks.study_contents import Plan
+from jockey_env.benchmarks.study.contents import Plan
+from jockey_env.benchmarks.study.folder import Folder
 from jockey_env.envs.windows import Windows
 from jockey_env.protocol.expectation import truth_on
 from jockey_env.protocol.forecast import from_weights

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.csv
 
 from jockey_env.benchmarks.speed.timing import SHARED, Figure, best_of
-from jockey_env.sources.table import import_table
+from jockey_env.sources.table.importing import import_table
 
 
 def measure(scratch: Path) -> Iterator[Figure]:

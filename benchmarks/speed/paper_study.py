@@ -17,11 +17,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jockey_env.benchmarks.audit import audit
-from jockey_env.benchmarks.report import write_report
+from jockey_env.benchmarks.audit.checks import audit
+from jockey_env.benchmarks.report.page import write_report
 from jockey_env.benchmarks.speed.__main__ import line
 from jockey_env.benchmarks.speed.timing import Figure
-from jockey_env.benchmarks.study import run_study
+from jockey_env.benchmarks.study.running import run_study
 
 CONFIGURATIONS, TRAJECTORIES, RACES = 28, 138, 324
 scripted: Any = importlib.import_module("tests.scripted_server")

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from jockey_env.benchmarks.folder import Folder
+from jockey_env.benchmarks.study.folder import Folder
 from tests.agents import conftest
 from tests.agents.test_mcp import mcp, saving, session
 from tests.scripted_server import PREDICT, by_prize, saves

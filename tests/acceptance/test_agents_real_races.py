@@ -7,7 +7,7 @@ import pytest
 
 from jockey_env import run_episode
 from jockey_env.agents import AdaptiveAgent, ProgramAgent, requests
-from jockey_env.benchmarks.policies import env_for
+from jockey_env.benchmarks.policies.names import env_for
 from jockey_env.wrappers import FrozenPair
 from tests.scripted_server import ScriptedServer, call, save, saves
 

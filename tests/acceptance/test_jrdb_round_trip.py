@@ -11,7 +11,7 @@ from jockey_env.archive.view import View
 from jockey_env.archive.withheld import withheld
 from jockey_env.benchmarks.speed.job_jrdb import at_the_papers_size
 from jockey_env.benchmarks.speed.jrdb_files import Scribe, payouts_of
-from jockey_env.sources.jrdb import import_jrdb
+from jockey_env.sources.jrdb.importing import import_jrdb
 
 pytestmark = pytest.mark.acceptance
 

@@ -5,7 +5,7 @@ import subprocess
 import lxml.html
 import pytest
 
-from jockey_env.benchmarks.report import write_report
+from jockey_env.benchmarks.report.page import write_report
 from jockey_env.benchmarks.speed.job_report import write_study
 from tests.benchmarks.analysed import MARKUP, NAME, toy_study
 

@@ -15,9 +15,9 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
-from jockey_env.benchmarks.audit import audit
-from jockey_env.benchmarks.folder import Folder
-from jockey_env.benchmarks.study import run_study
+from jockey_env.benchmarks.audit.checks import audit
+from jockey_env.benchmarks.study.folder import Folder
+from jockey_env.benchmarks.study.running import run_study
 from tests.benchmarks.studies import events, model, settings, substance, thorough, toml
 from tests.scripted_server import ScriptedServer
 

@@ -7,7 +7,7 @@ import pytest
 
 from jockey_env import InputError, OutageError, run_episode
 from jockey_env.agents import AdaptiveAgent, ProgramAgent
-from jockey_env.benchmarks.policies import env_for
+from jockey_env.benchmarks.policies.names import env_for
 from tests.scripted_server import PREDICT, Say, by_prize, call, error, in_turn, save, saves
 
 BROKEN = "def predict(sdk, context):\n    return 1 / 0\n"

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from jockey_env.benchmarks.study import run_study
+from jockey_env.benchmarks.study.running import run_study
 from tests.scripted_server import Say, ScriptedServer, by_prize, saves
 
 WINDOWS = ["2023-12-23", "2024-01-06"]

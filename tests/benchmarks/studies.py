@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from jockey_env.benchmarks.folder import Folder
+from jockey_env.benchmarks.study.folder import Folder
 from tests.scripted_server import by_prize, call, save, saves
 from tests.toy import START
 

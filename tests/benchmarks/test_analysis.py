@@ -10,7 +10,7 @@ from statsmodels.discrete.conditional_models import ConditionalLogit
 from statsmodels.stats.power import TTestPower
 
 from jockey_env.benchmarks import analysis
-from jockey_env.benchmarks.analysis_bets import race_days_a_year
+from jockey_env.benchmarks.analysis.bets import race_days_a_year
 from jockey_env.errors import InputError
 from jockey_env.protocol.rules import Tariff
 from tests.benchmarks.analysed import HERE, MARKUP, NAME, WINDOWS, small_study, toy_study

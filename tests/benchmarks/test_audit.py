@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from jockey_env.benchmarks.audit import audit
-from jockey_env.benchmarks.figures import figures
-from jockey_env.benchmarks.folder import Folder
-from jockey_env.benchmarks.policies import env_for
-from jockey_env.benchmarks.study import run_study
-from jockey_env.benchmarks.study_contents import Plan
+from jockey_env.benchmarks.audit.checks import audit
+from jockey_env.benchmarks.policies.names import env_for
+from jockey_env.benchmarks.study.contents import Plan
+from jockey_env.benchmarks.study.folder import Folder
+from jockey_env.benchmarks.study.headlines import figures
+from jockey_env.benchmarks.study.running import run_study
 from jockey_env.envs.policy import run_episode
 from jockey_env.sandbox.host import Sandbox
 from tests.benchmarks.studies import forge_manifest, model, settings, thorough

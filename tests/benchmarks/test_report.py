@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 
 from jockey_env.benchmarks import analysis
-from jockey_env.benchmarks.folder import Folder
-from jockey_env.benchmarks.report import write_report
-from jockey_env.benchmarks.report_formats import latex, shown
-from jockey_env.benchmarks.report_story import days_of
+from jockey_env.benchmarks.report.formats import latex, shown
+from jockey_env.benchmarks.report.page import write_report
+from jockey_env.benchmarks.report.story import days_of
+from jockey_env.benchmarks.study.folder import Folder
 from tests.benchmarks.analysed import HERE, MARKUP, NAME, WINDOWS, small_study, toy_study
 from tests.toy import toy_table, write
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from jockey_env.benchmarks.folder import Folder
+from jockey_env.benchmarks.study.folder import Folder
 from jockey_env.sandbox import host
 from tests.benchmarks.studies import settings, toml
 from tests.scripted_server import ScriptedServer, by_prize, error, saves

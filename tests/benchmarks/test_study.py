@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from jockey_env.benchmarks import study_file
-from jockey_env.benchmarks.audit import audit
-from jockey_env.benchmarks.folder import Folder
-from jockey_env.benchmarks.study import run_study
+from jockey_env.benchmarks.audit.checks import audit
+from jockey_env.benchmarks.study import settings as study_file
+from jockey_env.benchmarks.study.folder import Folder
+from jockey_env.benchmarks.study.running import run_study
 from jockey_env.errors import InputError
 from jockey_env.sandbox.host import Sandbox
 from tests.benchmarks.studies import POLICIES, events, model, settings, substance, thorough, toml

@@ -8,7 +8,8 @@ import pytest
 
 from jockey_env import InputError, Policy, env_id, run_episode, sweep
 from jockey_env.baselines import Reference
-from jockey_env.benchmarks import sweep_plot, sweep_run
+from jockey_env.benchmarks.sweep import episodes as sweep_run
+from jockey_env.benchmarks.sweep import plot as sweep_plot
 from jockey_env.wrappers import KellySettlement
 from tests.toy import toy_table, write
 

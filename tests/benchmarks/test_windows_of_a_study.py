@@ -6,7 +6,7 @@ import pytest
 
 from jockey_env import InputError
 from jockey_env.benchmarks import analysis
-from jockey_env.benchmarks.study import run_study
+from jockey_env.benchmarks.study.running import run_study
 
 
 def run(toy, out, policy="closing-market", **settings):

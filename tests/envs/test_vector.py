@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jockey_env import InputError, env_id
-from jockey_env.envs.vector import JockeyVectorEnv
+from jockey_env.envs.vector.env import JockeyVectorEnv
 from tests.toy import START
 from tests.twins import ANY_WINDOW, assert_same, assert_same_run, scripts, twins
 

@@ -93,7 +93,7 @@ EXCESSES = {
     "raise SystemExit": ("raise SystemExit(0)", "SystemExit"),
     "recurse": ("f = lambda: f(); f()", "RecursionError"),
     "read the environment": ("os.environ['JOCKEYBENCH_TEST_SECRET']", "KeyError"),
-    "import this package": ("import jockey_env.sources.world", "No module named 'jockey_env'"),
+    "import this package": ("import jockey_env.sources.world.making", "No module named 'jockey_env'"),
     "send a huge frame": (f"os.write({_CHANNEL}, b'\\xff\\xff\\xff\\xff'); sdk._receive()", "larger than"),
     "send a huge call": ("sdk.call('card', race_id='x' * (1 << 21))", "larger than"),
     "send garbage": (f"os.write({_CHANNEL}, b'\\x03\\0\\0\\0\\xff(('); sdk._receive()", "not JSON"),

@@ -6,7 +6,7 @@ import pandas as pd
 from jockey_env.archive.clock import day_of
 from jockey_env.archive.view import View
 from jockey_env.archive.withheld import withheld
-from jockey_env.sources.table import import_frames, import_table
+from jockey_env.sources.table.importing import import_frames, import_table
 
 RUNNER = ["着順", "枠番", "馬番", "性齢", "斤量", "タイム", "通過", "上り", "単勝", "馬体重", "賞金(万円)", "horse_id"]
 

@@ -13,10 +13,10 @@ from jockey_env.archive.view import View
 from jockey_env.archive.withheld import withheld
 from jockey_env.benchmarks.speed.jrdb_files import Scribe, made_up, payouts_of
 from jockey_env.errors import InputError
-from jockey_env.sources import jrdb_records
-from jockey_env.sources.jrdb import import_jrdb
-from jockey_env.sources.jrdb_layouts import HORSE, JOCKEY, RACE
-from jockey_env.sources.jrdb_records import read_records
+from jockey_env.sources.jrdb import records as jrdb_records
+from jockey_env.sources.jrdb.importing import import_jrdb
+from jockey_env.sources.jrdb.layouts import HORSE, JOCKEY, RACE
+from jockey_env.sources.jrdb.records import read_records
 from jockey_env.sources.unpack import Member, files_at
 from tests.sources.test_unpack import tarred, zipped
 from tests.toy import KEY

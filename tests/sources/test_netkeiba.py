@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jockey_env.errors import InputError
-from jockey_env.sources.netkeiba import import_netkeiba, tables_of
-from jockey_env.sources.netkeiba_page import read_page
-from jockey_env.sources.table import import_frames
+from jockey_env.sources.netkeiba.importing import import_netkeiba, tables_of
+from jockey_env.sources.netkeiba.page import read_page
+from jockey_env.sources.table.importing import import_frames
 from jockey_env.sources.unpack import files_at
 from tests.toy import KEY
 

@@ -5,8 +5,8 @@ import pytest
 
 from jockey_env.archive.store import open_archive
 from jockey_env.errors import InputError
-from jockey_env.sources.mapping import SHIPPED
-from jockey_env.sources.table import import_table
+from jockey_env.sources.table.importing import import_table
+from jockey_env.sources.table.mapping import SHIPPED
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jockey_env.errors import InputError
-from jockey_env.sources import sheets
+from jockey_env.sources.table import sheets
 from tests.sources.made_tables import LEAST, Importer, everything, least, payouts, race, values
 
 WIDE = {code: code + 0xFEE0 for code in range(ord("0"), ord("9") + 1)}

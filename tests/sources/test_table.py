@@ -4,7 +4,7 @@ import pytest
 
 from jockey_env.archive.cards import Columns
 from jockey_env.errors import InputError
-from jockey_env.sources.table import from_frame
+from jockey_env.sources.table.importing import from_frame
 from tests.sources.made_tables import LEAST, Importer, card_gate, everything, least, payouts, race, values, view_at
 from tests.toy import KEY, toy_table, write
 

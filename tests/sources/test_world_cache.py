@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from jockey_env.errors import InputError
-from jockey_env.sources import world_cache
 from jockey_env.sources.locate import locate
+from jockey_env.sources.world import cache as world_cache
 from tests.toy import toy_table, write
 
 
@@ -81,4 +81,4 @@ def test_opening_the_cached_world_loads_neither_pandas_nor_the_simulation(cache)
     program = "import sys; from jockey_env.sources.locate import locate; print(locate(None).label, *sys.modules)"
     words = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert words[0] == "toy,"
-    assert not {"pandas", "jockey_env.sources.world_simulation", "jockey_env.archive.writer"} & set(words)
+    assert not {"pandas", "jockey_env.sources.world.simulation", "jockey_env.archive.writer"} & set(words)

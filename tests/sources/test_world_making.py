@@ -8,8 +8,8 @@ import pytest
 
 from jockey_env.archive.store import open_archive
 from jockey_env.errors import InputError
-from jockey_env.sources.world import VERSION, make_world
-from jockey_env.sources.world_simulation import simulate
+from jockey_env.sources.world.making import VERSION, make_world
+from jockey_env.sources.world.simulation import simulate
 
 
 def test_each_run_of_the_command_gives_a_new_world_that_its_seed_gives_again(cli, tmp_path):

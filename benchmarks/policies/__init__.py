@@ -1,0 +1,1 @@
+"""Policies as the command line and study files name them."""

@@ -1,0 +1,124 @@
+"""From a study's settings to its tasks, and what they could cost."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, get_args
+
+from jockey_env.archive.store import Archive
+from jockey_env.baselines.programs import Strategy
+from jockey_env.benchmarks.policies.names import Prompted, workflow_of
+from jockey_env.benchmarks.study.contents import Plan
+from jockey_env.benchmarks.study.folder import location
+from jockey_env.benchmarks.study.settings import Entry, Settings
+from jockey_env.benchmarks.study.task import Task
+from jockey_env.envs.policy import Access
+from jockey_env.envs.windows import Windows
+from jockey_env.envs.workflows import workflow_named
+from jockey_env.errors import InputError
+from jockey_env.sandbox.host import Mode
+from jockey_env.sources.locate import locate
+
+MOST_TRAJECTORIES = 100_000
+
+
+@dataclass(frozen=True)
+class Study:
+    settings: Settings
+    archive: Archive
+    tasks: list[Task]
+    """Repeat by repeat, so that a study that is part done already compares all of its policies."""
+
+    @classmethod
+    def of(cls, settings: Settings, base: Path, sandbox: str = "auto") -> "Study":
+        """Every policy is made once, so that a mistake in any of them shows before anything runs."""
+        mode = sandbox_mode(sandbox)
+        archive = locate(settings.data and base / settings.data.expanduser())
+        windows = settings.windows(archive)
+        repeats = sum((each.repeats or settings.repeats) * len(each.workflow or [None]) for each in settings.policy)
+        if (count := repeats * len(windows) * len(settings.named_tariffs)) > MOST_TRAJECTORIES:
+            raise InputError(f"the study has {count:,} trajectories, and a folder takes {MOST_TRAJECTORIES:,}")
+        tasks: list[Task] = []
+        for entry in settings.policy:
+            try:
+                tasks += _tasks(entry, settings, base, archive, windows, mode)
+            except InputError as error:
+                named = entry.name in str(error)
+                raise InputError(str(error) if named else f"the policy {entry.name!r}: {error}") from error
+        return cls(settings, archive, sorted(tasks, key=lambda task: task.plan.repeat))
+
+    @property
+    def plans(self) -> list[Plan]:
+        return [task.plan for task in self.tasks]
+
+    @property
+    def definitions(self) -> dict[str, dict[str, Any]]:
+        """What the folder holds each policy to. The audit needs to know of a forecaster, which no record shows."""
+        return {task.plan.policy: task.definition | task.traits for task in self.tasks}
+
+    def most_model_calls(self, plan: Plan) -> int:
+        """With Adaptive, each race is forecast once for each arm."""
+        if not plan.model:
+            return 0
+        limits = self.settings.limits
+        talk = limits.exploration_model_calls + (plan.days - 1) * limits.reflection_model_calls
+        return talk + (plan.workflow == "adaptive") * (1 + plan.paired) * self.races(plan.start)
+
+    def races(self, start: str) -> int:
+        return sum(len(self.archive.races_on(day)) for day in Windows(self.archive, start, self.settings.days).draw(0))
+
+
+def sandbox_mode(given: str) -> Mode:
+    for mode in get_args(Mode):
+        if given == mode:
+            return mode
+    raise InputError(f"sandbox must be 'auto' or 'off', not {given!r}")
+
+
+def _tasks(
+    entry: Entry, settings: Settings, base: Path, archive: Archive, windows: list[str], sandbox: Mode
+) -> Iterator[Task]:
+    recipe = entry.recipe(base)
+    definition, repeats = recipe.definition(), range(entry.repeats or settings.repeats)
+    for asked in dict.fromkeys(entry.workflow or (None,)):
+        policy = recipe.make(asked)
+        workflow, access = workflow_of(policy, asked), _access(policy)
+        own_forecaster = not isinstance(recipe, Prompted) and getattr(policy, "forecaster", None) is not None
+        for repeat, start, (name, tariff) in product(repeats, windows, settings.named_tariffs.items()):
+            plan = Plan(
+                policy=entry.name,
+                workflow=workflow,
+                access=access,
+                start=start,
+                days=settings.days,
+                seed=settings.seed + repeat,
+                repeat=repeat,
+                tariff=name,
+                paired=workflow_named(workflow).entry is not None and _may_revise(policy),
+                model=recipe.model.model if isinstance(recipe, Prompted) else None,
+            )
+            yield Task(
+                plan=plan,
+                recipe=recipe,
+                definition=definition,
+                traits={"own_forecaster": True} if own_forecaster else {},
+                data=location(archive),
+                fingerprint=archive.manifest.fingerprint,
+                tariff=tariff,
+                limits=settings.limits,
+                sandbox=sandbox,
+            )
+
+
+def _access(policy: object) -> Access:
+    if not callable(getattr(policy, "act", policy)):
+        raise InputError("it is not a policy: give a function, or an object that has `act(observation, info)`")
+    if (access := getattr(policy, "access", "unpriced")) not in get_args(Access):
+        raise InputError(f"its access must be one of {', '.join(get_args(Access))}, not {access!r}")
+    return access  # type: ignore[return-value]
+
+
+def _may_revise(policy: object) -> bool:
+    """A fixed program is its own frozen arm, and must not enlarge the family that Holm's correction is made for."""
+    return getattr(type(policy), "act", None) is not Strategy.act

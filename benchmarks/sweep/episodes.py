@@ -1,0 +1,190 @@
+"""Runs many settings of a policy through one window."""
+
+import copy
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from gymnasium.vector import VectorEnv
+
+from jockey_env.envs.policy import name_of, run_episode
+from jockey_env.envs.single import JockeyEnv
+from jockey_env.envs.vector.env import JockeyVectorEnv
+from jockey_env.errors import InputError
+from jockey_env.protocol.betting import KellyBettor
+from jockey_env.protocol.settlement import KELLY_CAP, Market
+from jockey_env.wrappers import vector
+
+Setting = dict[str, Any]
+KELLY_CAP_KEY = "kelly_cap"
+MEASURES = ("races", "log_gain", "top1", "top3", "revenue", "fee", "net", "flat_roi", "kelly_profit")
+SETTINGS_AT_ONCE = 256
+_OBSERVING = ("unpriced", "withheld")
+"""Any other access is left to `run_episode`, which hides the observation or refuses it."""
+_MEANS = ("log_gain", "top1", "top3")
+_SUMS = ("races", "revenue", "fee", "flat_stake", "flat_profit", "kelly_profit")
+
+
+class _NeedsOwnEpisode(BaseException):
+    """Not an `Exception`, so that it passes through a policy's own handlers."""
+
+
+class _Seat(JockeyEnv):
+    """What policies share of one running environment: all that does not depend on their own actions."""
+
+    def __init__(self, lead: JockeyEnv) -> None:
+        vars(self).update(vars(lead), _np_random=copy.deepcopy(lead.np_random))
+        self.action_space = copy.deepcopy(lead.action_space)
+
+    def _refuse(self) -> NoReturn:
+        raise _NeedsOwnEpisode
+
+    desk, results, fork = property(_refuse), property(_refuse), _refuse
+
+
+def measure(
+    make_policy: Callable[..., Any],
+    settings: Sequence[Setting],
+    env_settings: dict[str, Any],
+    seed: int,
+    advance: Callable[[int], None],
+) -> pd.DataFrame:
+    """A row for each setting, with the figures that it would get in an environment of its own."""
+    parts = (settings[first : first + SETTINGS_AT_ONCE] for first in range(0, len(settings), SETTINGS_AT_ONCE))
+    return pd.concat([_Run(make_policy, part, env_settings, seed).table(advance) for part in parts], ignore_index=True)
+
+
+class _Run:
+    def __init__(
+        self, make_policy: Callable[..., Any], settings: Sequence[Setting], env_settings: dict[str, Any], seed: int
+    ) -> None:
+        self._make_policy, self._seed = make_policy, seed
+        self._caps = [setting.get(KELLY_CAP_KEY, KELLY_CAP) for setting in settings]
+        self._arguments = [{key: each for key, each in setting.items() if key != KELLY_CAP_KEY} for setting in settings]
+        # Settings that differ only in their cap share one policy.
+        alike = defaultdict(list)
+        for env, arguments in enumerate(self._arguments):
+            alike[tuple((key, id(each)) for key, each in arguments.items())].append(env)
+        self._players = [(self._policy(envs[0]), envs) for envs in alike.values()]
+        objects = [id(policy) for policy, _ in self._players if not inspect.isroutine(policy)]
+        if len(set(objects)) < len(objects):
+            raise InputError(f"{name_of(make_policy)} gave two settings the same policy: make a new one for each")
+        self._workflow = _workflow_of([policy for policy, _ in self._players], env_settings.get("workflow"))
+        self._env_settings: dict[str, Any] = env_settings | {"workflow": self._workflow}
+        market = Market(env_settings["data"])
+        self._bets_flat = market.settles("win")
+        if not all(isinstance(cap, Real) for cap in self._caps):
+            raise InputError(f"each {KELLY_CAP_KEY} must be a number from 0 to 1, such as 0.01")
+        # A cap that was asked for and cannot be used gets the wrapper's refusal.
+        asked = any(KELLY_CAP_KEY in setting for setting in settings)
+        self._bets_kelly = asked or (market.settles("kelly") and self._workflow == "forecast")
+
+    def table(self, advance: Callable[[int], None]) -> pd.DataFrame:
+        days: list[dict[str, Any]] = []
+        try:
+            self._together(days, advance)
+        except _NeedsOwnEpisode:
+            advance(-len(days) * len(self._caps))
+            totals = pd.DataFrame([self._alone(env, advance) for env in range(len(self._caps))])
+        else:
+            totals = pd.DataFrame(_totals(days))
+        table = totals.reindex(columns=[*_MEANS, *_SUMS])
+        table[list(_MEANS)] = table[list(_MEANS)].div(table["races"], axis=0)
+        if self._workflow == "ranking":
+            table["log_gain"] = np.nan
+        table["net"], table["flat_roi"] = table["revenue"] - table["fee"], table["flat_profit"] / table["flat_stake"]
+        access = {env: _access_of(policy) for policy, envs in self._players for env in envs}
+        return table.assign(access=pd.Series(access))[["access", *MEASURES]]
+
+    def _together(self, days: list[dict[str, Any]], advance: Callable[[int], None]) -> None:
+        """One single environment leads: it gives every policy the same view, and the vector environment scores."""
+        bare = JockeyVectorEnv(len(self._caps), **self._env_settings)
+        envs: VectorEnv = vector.FlatSettlement(bare) if self._bets_flat else bare
+        envs = vector.KellySettlement(envs, cap=self._caps) if self._bets_kelly else envs
+        if any(_access_of(policy) not in _OBSERVING for policy, _ in self._players):
+            raise _NeedsOwnEpisode
+        with closing(JockeyEnv(**self._env_settings)) as lead:
+            envs.reset(seed=[self._seed] * envs.num_envs)  # type: ignore[arg-type]
+            observation, first = lead.reset(seed=self._seed)
+            for policy, _ in self._players:
+                if hasattr(policy, "start"):
+                    policy.start(_Seat(lead))
+            info, actions = None, np.zeros(bare.action_space.shape or ())
+            while not lead.trajectory.finished:
+                for policy, own in self._players:
+                    seen = {name: values.copy() for name, values in observation.items()}
+                    told = copy.deepcopy(first) if info is None else _info_of(own[0], info)
+                    try:
+                        action = getattr(policy, "act", policy)(seen, told)
+                        actions[own] = bare.workflow.checked(action, actions.shape[1:])
+                    except InputError as error:
+                        raise InputError(f"with {self._arguments[own[0]]}: {error}") from error
+                info, observation = envs.step(actions)[-1], lead.step(np.zeros(actions.shape[1:]))[0]
+                days.append({name: info[name] for name in (*_MEANS, *_SUMS) if name in info})
+                advance(envs.num_envs)
+
+    def _alone(self, place: int, advance: Callable[[int], None]) -> dict[str, Any]:
+        """A policy that uses the desk has fees and feedback of its own, so it needs a record."""
+        with closing(JockeyEnv(**self._env_settings)) as env:
+            episode = run_episode(env, self._policy(place), self._seed, on_day=lambda _: advance(1))
+        totals = _totals(episode.days.to_dict("records"))
+        if self._bets_flat:
+            totals |= episode.races[["flat_stake", "flat_profit"]].sum().to_dict()
+        if self._bets_kelly:
+            bettor = KellyBettor(episode.market, cap=self._caps[place])
+            totals["kelly_profit"] = sum(bettor.bet(day).profit.sum() for day in episode.results.days())
+        return totals
+
+    def _policy(self, place: int) -> Any:
+        arguments = self._arguments[place]
+        try:
+            inspect.signature(self._make_policy).bind(**arguments)
+        except TypeError as error:
+            raise InputError(f"{name_of(self._make_policy)} cannot be called with {arguments}: {error}") from None
+        policy = self._make_policy(**_own(arguments))
+        if isinstance(policy, type) or not callable(getattr(policy, "act", policy)):
+            raise InputError(f"{name_of(self._make_policy)} must return a policy, not {policy!r:.80}")
+        return policy
+
+
+def _own(arguments: Setting) -> Setting:
+    """A value such as an estimator would otherwise be fitted by one policy and used by another."""
+    try:
+        return copy.deepcopy(arguments)
+    except TypeError as error:
+        raise InputError(
+            f"each policy gets a copy of its setting, and {arguments!r:.80} has none ({error}): "
+            "bind what they share to the class or function, with functools.partial"
+        ) from None
+
+
+def _access_of(policy: Any) -> str:
+    return getattr(policy, "access", "unpriced")
+
+
+def _workflow_of(policies: list[Any], given: str | None) -> str:
+    named = {getattr(policy, "workflow", None) or given or "forecast" for policy in policies} | ({given} - {None})
+    if named not in ({"forecast"}, {"ranking"}):
+        found = " and ".join(sorted(map(str, named)))
+        raise InputError(f"a sweep's policies must all be forecast or all be ranking policies, not {found}")
+    return str(named.pop())
+
+
+def _info_of(env: int, info: dict[str, Any]) -> dict[str, Any]:
+    """What a single environment without wrappers would say. A policy is not told of bets, which betray the odds."""
+    return {
+        name: rows[env].item() if isinstance(rows[env], np.generic) else rows[env].copy()
+        for name, rows in info.items()
+        if not name.startswith(("_", "flat_", "kelly_", "bankroll"))
+    }
+
+
+def _totals(days: list[dict[str, Any]]) -> dict[str, Any]:
+    """Sums over days. A day's mean counts once for each of its races."""
+    sums = {name: sum(day[name] for day in days) for name in _SUMS if name in days[0]}
+    return sums | {name: sum(day[name] * day["races"] for day in days) for name in _MEANS}

@@ -1,0 +1,1 @@
+"""The native vector twin of the array environments."""

@@ -1,0 +1,181 @@
+"""Sheets joined into one table of entries, with an account of every row and column that stays out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from jockey_env.archive.clock import date_of
+from jockey_env.archive.entries import REQUIRED
+from jockey_env.archive.manifest import WITHHELD, Receipt
+from jockey_env.arrays import Bools
+from jockey_env.errors import InputError
+from jockey_env.sources.table.cells import Cells
+from jockey_env.sources.table.derive import numbers, races, starters
+from jockey_env.sources.table.mapping import Layout, TableMapping, folded
+from jockey_env.sources.table.matching import fits, mismatch
+from jockey_env.sources.table.sheets import Sheet
+
+
+def assemble(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -> pd.DataFrame:
+    """A row for each entry, indexed by sheet and row number. What stays out is added to `receipt`."""
+    cells = {sheet.name: Cells(sheet, mapping) for sheet in sheets}
+    _account_for_sheets(sheets, cells, mapping, receipt)
+
+    def stacked(layout: Layout) -> pd.DataFrame:
+        parts = {sheet.name: cells[sheet.name].table(layout) for sheet in sheets if fits(sheet, layout)}
+        if not parts:
+            needs = ", ".join(layout.headers(optional=False))
+            raise InputError(f"the mapping {mapping.name} needs a table of {layout.name} too, with the columns {needs}")
+        return _stack(parts)
+
+    table = stacked(mapping.layouts[0])
+    for layout in mapping.join:
+        essential = any(key in layout.columns and key not in table for key in REQUIRED)
+        if essential or any(fits(sheet, layout) for sheet in sheets):
+            table = _join(table, stacked(layout), layout, receipt)
+        else:
+            receipt.notes.append(f"no table of {layout.name} was given (columns {', '.join(layout.headers())})")
+    table = _priced(_complete(table, receipt))
+    table = _merged(table, ["race_id", "date", "number"], "identical duplicate rows", receipt)
+    _note_gaps(table, receipt)
+    return table
+
+
+def _account_for_sheets(
+    sheets: Sequence[Sheet], cells: dict[str, Cells], mapping: TableMapping, receipt: Receipt
+) -> None:
+    kinds = [(sheet, [layout for layout in mapping.layouts if fits(sheet, layout)]) for sheet in sheets]
+    used_files = {sheet.file for sheet, layouts in kinds if layouts}
+    unmapped: dict[str, str] = {}
+    for sheet, layouts in kinds:
+        # A workbook may have a page of notes, but one with most of a table's headers is a table gone wrong.
+        if not layouts and (sheet.file not in used_files or sheet.cells.shape[1] > 2):
+            raise mismatch(sheet, mapping)
+        if layouts:
+            mapped = {folded(header) for layout in layouts for header in layout.headers()}
+            unmapped |= {folded(each): each.strip() for each in sheet.headers if folded(each) not in {"", *mapped}}
+            tested = ", ".join(dict.fromkeys(header for layout in layouts for header in layout.where))
+            _count(cells[sheet.name].passed_over(layouts), f"rows whose {tested} the mapping has no use for", receipt)
+        else:
+            receipt.notes.append(f"skipped {sheet.name}, which has none of the mapping's tables")
+    if unmapped:
+        receipt.notes.append(f"unmapped columns, left out: {', '.join(unmapped.values())}")
+
+
+def _stack(parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    tables = list(parts.values())
+    columns = {
+        key: union_categoricals([table[key] for table in tables], sort_categories=True)
+        if dtype == "category"
+        else np.concatenate([table[key] for table in tables])
+        for key, dtype in tables[0].dtypes.items()
+    }
+    rows = np.concatenate([table.index for table in tables])
+    sheet = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    index = pd.MultiIndex([list(parts), range(rows.max(initial=0) + 1)], [sheet, rows], verify_integrity=False)
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def _join(table: pd.DataFrame, other: pd.DataFrame, layout: Layout, receipt: Receipt) -> pd.DataFrame:
+    keys = [key for key in other if key in table]
+    if not keys:
+        raise InputError(f"the table of {layout.name} joins on a table that was not given")
+    other = _without(other, other[keys].isna().any(axis=1).to_numpy(), f"rows of {layout.name} with no key", receipt)
+    # A sheet that holds the entries too repeats these rows by its nature.
+    flat = {*other.index.levels[0]} <= {*table.index.levels[0]}
+    other = _merged(other, keys, f"identical duplicate rows of {layout.name}", Receipt() if flat else receipt)
+    place = pd.MultiIndex.from_frame(other[keys]).get_indexer(pd.MultiIndex.from_frame(table[keys]))
+    _count(len(other) - len(np.unique(place[place >= 0])), f"rows of {layout.name} that match no entry", receipt)
+    return table.assign(**{key: other[key].array.take(place, allow_fill=True) for key in other if key not in keys})
+
+
+def _complete(table: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
+    """Only a whole race or a non-starter may be dropped: without one of its starters, a race would score wrongly."""
+    no_runner = table[["number", "horse_id"]].isna().all(axis=1).to_numpy() & ~starters(table)
+    table = _without(table, no_runner, "rows that name no runner", receipt)
+    _require(table, "race_id")
+    if table["date"].isna().any():
+        undated = ~table["race_id"].isin(table["race_id"][table["date"].notna()].unique()).to_numpy()
+        reason = f"rows of {table['race_id'][undated].nunique():,} races with no date"
+        table = _without(table, undated, reason, receipt)
+        _require(table, "date")
+    for key in ("number", "horse_id"):
+        if (unnamed := table[key].isna().to_numpy()).any():
+            table = _without(table, unnamed & ~starters(table), f"non-starters with no {key}", receipt)
+            _require(table, key)
+    if table.empty:
+        reasons = "".join(f"; left out {count:,}: {reason}" for reason, count in receipt.left_out.items())
+        raise InputError(f"the tables have no entries to import{reasons}")
+    return table
+
+
+def _require(table: pd.DataFrame, key: str) -> None:
+    if (absent := table[key].isna().to_numpy()).any():
+        raise InputError(f"{_place(table, absent.argmax())} has no {key} (such rows: {absent.sum():,}): fill it in")
+
+
+def _priced(table: pd.DataFrame) -> pd.DataFrame:
+    """Sources write 0 for no price. Below 1, odds are fractional or American, and would be misread as decimal."""
+    prices = [key for key in table if key in WITHHELD and key.endswith(("_odds", "_dividend"))]
+    for key in prices:
+        if (low := ((table[key] < 1) & (table[key] != 0)).to_numpy()).any():
+            raise InputError(
+                f"{_place(table, low.argmax())} has {key} {table[key].iloc[low.argmax()]:g}: odds are decimal, stake "
+                "included, and a dividend is the return on 100. Convert the column, or list the value as `missing`"
+            )
+    return table.assign(**{key: table[key].where(table[key] != 0) for key in prices})
+
+
+def _merged(table: pd.DataFrame, keys: list[str], reason: str, receipt: Receipt) -> pd.DataFrame:
+    """One row for each key. Rows may repeat, but not disagree."""
+    repeated = table.duplicated(keys, keep=False).to_numpy()
+    if not repeated.any():
+        return table
+    versions = table[repeated].drop_duplicates()
+    if len(rivals := versions[versions.duplicated(keys, keep=False)]):
+        pair = rivals[(rivals[keys] == rivals[keys].iloc[0]).all(axis=1)].head(2)
+        about = ", ".join(f"{key} {_shown(key, pair[key].iloc[0])}" for key in keys)
+        differ = ", ".join(key for key in pair if pair[key].nunique(dropna=False) > 1)
+        raise InputError(f"{_place(pair, 0)} and {_place(pair, 1)} are both {about}, but differ in {differ}")
+    return _without(table, table.duplicated(keys).to_numpy(), reason, receipt)
+
+
+def _note_gaps(table: pd.DataFrame, receipt: Receipt) -> None:
+    race, won = races(table), (table["finish"] == 1).to_numpy()
+    decided = np.bincount(race, won) > 0
+    silent = table[[key for key in ("finish", "abnormal") if key in table]].isna().all(axis=1).to_numpy()
+    sizes = np.bincount(race)[race]
+    beyond = ((table["finish"] > sizes) | (table["number"] > 2 * sizes)) & (numbers(table, "has_card") != 0)
+    counts = {
+        "races seem to lack runners, by their placings or numbers, and are scored among those given": (
+            (np.bincount(race, beyond) > 0) & decided
+        ).sum(),
+        "races have no winner, and count as cancelled": (~decided).sum(),
+        "runners have neither `finish` nor `abnormal`, and count as non-starters": (silent & decided[race]).sum(),
+    }
+    if "win_dividend" in table:
+        paid = np.bincount(race, table["win_dividend"].notna()) > 0
+        counts["races with a winner have no win dividend"] = (decided & ~paid).sum()
+    receipt.notes += [f"{count:,} {what}" for what, count in counts.items() if count]
+
+
+def _without(table: pd.DataFrame, dropped: Bools, reason: str, receipt: Receipt) -> pd.DataFrame:
+    _count(int(dropped.sum()), reason, receipt)
+    return table[~dropped] if dropped.any() else table
+
+
+def _count(rows: int, reason: str, receipt: Receipt) -> None:
+    if rows:
+        receipt.left_out[reason] = receipt.left_out.get(reason, 0) + rows
+
+
+def _place(table: pd.DataFrame, position: int | np.integer) -> str:
+    return "{}, row {}".format(*table.index[position])
+
+
+def _shown(key: str, value: object) -> str:
+    if isinstance(value, float):
+        return str(date_of(int(value))) if key == "date" else f"{value:g}"
+    return str(value)
