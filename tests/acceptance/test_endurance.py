@@ -1,62 +1,38 @@
 """Long use leaks nothing, and the sandbox holds for an ordinary user too."""
 
-import gc
+import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
-import numpy as np
-import psutil
 import pytest
 
 from jockey_env.sandbox.forking import SPARES
-from jockey_env.wrappers import FlatSettlement, FrozenPair, KellySettlement, Ledger
-from tests.programs import BY_PRIZE, make
 
 pytestmark = pytest.mark.acceptance
 ROOT = Path(__file__).parents[2]
+# Children that are forked ahead, or not yet reaped, come and go. The rest is less than 200 bytes a step.
+SLACK = Counter(processes=SPARES + 1, objects=200, kilobytes=1900, helper_kilobytes=500)
 
 
-def assert_no_growth(cycle, count, sandbox):
-    def footprint():
-        gc.collect()
-        process = psutil.Process()
-        running = process.children(recursive=True)
-        files = len(list(sandbox._folder.parent.rglob("*")))
-        return np.array(
-            [len(running), process.num_fds(), process.num_threads(), files, process.memory_info().rss >> 20]
-        )
-
-    for _ in range(count // 10):
-        cycle()
-    before = footprint()
-    for _ in range(count):
-        cycle()
-    assert (footprint() - before <= [SPARES + 1, 0, 0, 0, 10]).all()
+def leaked(use, count, archive, folder):
+    command = [sys.executable, "-m", "tests.acceptance.endurance", use, archive, str(count)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=os.environ | {"TMPDIR": str(folder)})
+    assert done.returncode == 0, done.stderr
+    return Counter(json.loads(done.stdout)) - SLACK
 
 
-def test_ten_thousand_steps_leak_nothing(toy, one_sandbox):
-    code, arrays = FrozenPair(make(toy, days=5)), Ledger(KellySettlement(FlatSettlement(make(toy, "forecast", days=5))))
-
-    def hundred_steps():
-        for env, action in [(code, BY_PRIZE), *[(arrays, np.ones((4, 8)).cumsum(axis=1))] * 19]:
-            env.reset()
-            for _ in range(5):
-                env.step(action)
-
-    assert_no_growth(hundred_steps, 100, one_sandbox)
+@pytest.mark.parametrize(("use", "count"), [("steps", 10_000), ("environments", 1000)])
+def test_long_use_leaks_nothing(use, count, toy, tmp_path):
+    assert not leaked(use, count, toy, tmp_path)
 
 
-def test_a_thousand_environments_leak_nothing(toy, one_sandbox):
-    def make_and_close():
-        with make(toy) as env:
-            env.reset()
-            assert env.unwrapped.desk.call("compute", code="result = 1")["result"] == 1
-
-    assert_no_growth(make_and_close, 1000, one_sandbox)
+def test_a_leak_would_be_found(toy, tmp_path):
+    assert set(leaked("hoarded_steps", 1000, toy, tmp_path)) == {"objects", "kilobytes"}
 
 
 def test_the_misbehaving_programs_fail_for_an_ordinary_user_too():
