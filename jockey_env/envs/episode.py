@@ -12,7 +12,7 @@ from jockey_env.archive.clock import date_of
 from jockey_env.protocol import expectation
 from jockey_env.protocol.accounts import payers, usage_of
 from jockey_env.protocol.betting import KellyBettor, flat_tickets
-from jockey_env.protocol.forecast import DELIVERY_NAMES
+from jockey_env.protocol.forecast import DELIVERY_NAMES, order_of
 from jockey_env.protocol.results import Day, Results
 from jockey_env.protocol.rules import MILLIONTHS, Tariff
 from jockey_env.protocol.scoring import of_pick
@@ -167,13 +167,12 @@ def books(results: Results, arm: Arm = "A") -> pd.DataFrame:
 
 
 def _runners(number: int, day: Day) -> dict[str, Any]:
-    order = np.argsort(-np.where(day.runners, day.forecast.ranking, -np.inf), axis=-1, kind="stable")
     return {
         "day": np.full(day.runners.sum(), number),
         "race_id": np.array(day.race_ids, object)[day.runners.nonzero()[0]],
         "number": day.numbers[day.runners].astype(int),
         "probability": day.forecast.probabilities[day.runners],
-        "rank": order.argsort(axis=-1)[day.runners] + 1,
+        "rank": order_of(day.forecast.ranking, day.runners).argsort(axis=-1)[day.runners] + 1,
         "started": day.outcome.starters[day.runners],
         "finish": day.outcome.finish[day.runners],
     }

@@ -109,18 +109,16 @@ class JockeyEnv(gym.Env[Observation, Any]):
         self.paired = False
         """Whether a frozen arm runs beside the revised one. `FrozenPair` sets it."""
         self._runner = Runner(sandbox, self.tariff, self.limits)
-        self._trajectory: Trajectory | None = None
+        self._episode: tuple[Trajectory, Desk] | None = None
 
     @property
     def trajectory(self) -> Trajectory:
-        if self._trajectory is None:
-            raise EpisodeOver("there is no episode: call reset first")
-        return self._trajectory
+        return self._begun()[0]
 
     @property
     def desk(self) -> Desk:
         """The priced tools. With code it stands at the last result gate, and otherwise at the coming card gate."""
-        return self.trajectory.desk
+        return self._begun()[1]
 
     @property
     def view(self) -> View:
@@ -150,7 +148,8 @@ class JockeyEnv(gym.Env[Observation, Any]):
         )
         record = Record(header, (options or {}).get("record"))
         self._retire()
-        self._trajectory = Trajectory(self.archive, self.layout, record, self._runner, self.workflow.entry)
+        trajectory = Trajectory(self.archive, self.layout, record, self._runner, self.workflow.entry)
+        self._episode = trajectory, Desk(trajectory)
         return self._coming()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -181,7 +180,8 @@ class JockeyEnv(gym.Env[Observation, Any]):
         twin = copy.copy(self)
         twin.np_random, twin._runner = copy.deepcopy(self.np_random), self._runner.twin()
         twin.action_space = copy.deepcopy(self.action_space)
-        twin._trajectory = self.trajectory.fork(twin._runner)
+        trajectory = self.trajectory.fork(twin._runner)
+        twin._episode = trajectory, self.desk.fork(trajectory)
         return twin
 
     def call_tool(self, name: str, /, **arguments: Any) -> dict[str, Any]:
@@ -210,9 +210,14 @@ class JockeyEnv(gym.Env[Observation, Any]):
         cards = cards_of(self.archive, self.layout, self.trajectory.coming_day)
         return {name: values.copy() for name, values in cards.items()}, {"race_ids": list(self.trajectory.races.ids)}
 
+    def _begun(self) -> tuple[Trajectory, Desk]:
+        if self._episode is None:
+            raise EpisodeOver("there is no episode: call reset first")
+        return self._episode
+
     def _retire(self) -> None:
-        if self._trajectory:
-            self._trajectory.retired = True
+        if self._episode:
+            self.trajectory.retired = True
 
 
 def _require_one_of(name: str, given: object, choices: tuple[object, ...]) -> None:

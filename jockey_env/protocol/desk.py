@@ -1,41 +1,32 @@
 """Where an agent buys evidence and saves its program, between race days."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping
+from typing import Any
 
 import pydantic
 
 from jockey_env.errors import InputError, explain
-from jockey_env.protocol import arguments, feedback
-from jockey_env.protocol.describe import describe
+from jockey_env.protocol import feedback
+from jockey_env.protocol.free_tools import FREE, FREE_WITH_CODE
 from jockey_env.protocol.meter import Meter
 from jockey_env.protocol.program import Program
 from jockey_env.protocol.rules import Limits, Tariff
 from jockey_env.protocol.tools import TOOLS, Reply
+from jockey_env.protocol.trajectory import Trajectory
 from jockey_env.record.events import Asked, Position
 from jockey_env.record.log import Journal
-
-if TYPE_CHECKING:
-    from jockey_env.protocol.trajectory import Trajectory
 
 
 class Desk:
     """One trajectory's tools. A refusal is a reply with an `error`, never an exception."""
 
-    def __init__(self, trajectory: "Trajectory") -> None:
+    def __init__(self, trajectory: Trajectory) -> None:
         self._trajectory = trajectory
         self.tariff: Tariff = trajectory.tariff
         self.limits: Limits = trajectory.limits
         self._journal: Journal | None = None
-        self._free: dict[str, tuple[type[arguments.Arguments], Callable[[Any], Reply]]] = {
-            "describe": (arguments.Describe, self._describe),
-            "status": (arguments.Status, self._status),
-            "submissions": (arguments.Submissions, self._submissions),
-            "compute": (arguments.Compute, self._compute),
-        }
-        if trajectory.entry:
-            self._free["save_strategy"] = (arguments.SaveStrategy, self._save_strategy)
+        self._free = FREE_WITH_CODE if trajectory.entry else FREE
 
     def call(self, name: str, /, **given: Any) -> Reply:
         """A tool's reply, with its receipt in `_cost` and what is left of the phase's allowance in `_budget`."""
@@ -50,7 +41,7 @@ class Desk:
         except pydantic.ValidationError as error:
             return self._meter().receipted({"error": f"bad arguments: {explain(error)}"})
         recorded = len(trajectory.record.events)
-        reply = tool(request)
+        reply = tool(trajectory, request)
         reply = self._meter().receipted(reply)
         if len(trajectory.record.events) > recorded:
             reply["_cost"] |= trajectory.cost_of(trajectory.record.events[-1]).summary()
@@ -84,7 +75,13 @@ class Desk:
         program = Program.of({name: text.encode() for name, text in files.items()})
         self._open().runner.vouched.add(program.digest)
 
-    def _open(self) -> "Trajectory":
+    def fork(self, trajectory: Trajectory) -> "Desk":
+        """The desk of a fork of this one's trajectory."""
+        twin = Desk(trajectory)
+        twin.journal().next = self.journal().next
+        return twin
+
+    def _open(self) -> Trajectory:
         if self._trajectory.retired:
             raise InputError("this desk belongs to an episode that was reset or closed: use env.unwrapped.desk")
         return self._trajectory
@@ -100,35 +97,3 @@ class Desk:
         for read in meter.reads:
             self._trajectory.book(Asked, lambda at: Asked(at, read), lambda event: event.read == read)  # noqa: B023
         return reply
-
-    def _describe(self, request: arguments.Describe) -> Reply:
-        return describe(self._trajectory.desk_view, self.tariff, self.limits)
-
-    def _status(self, request: arguments.Status) -> Reply:
-        trajectory = self._trajectory
-        phase: Literal["exploration", "reflection", "finished"]
-        phase = "finished" if trajectory.finished else "reflection" if trajectory.day else "exploration"
-        return {
-            "phase": phase,
-            "workflow": trajectory.record.header.workflow,
-            "days_run": trajectory.day,
-            "days": len(trajectory.window),
-            "ledger": feedback.ledger(trajectory.results),
-            "program": next((program.mode for program in trajectory.workspace.versions), None),
-            "file_bytes": {name: len(content) for name, content in trajectory.workspace.files.items()},
-        }
-
-    def _submissions(self, request: arguments.Submissions) -> Reply:
-        days = self._trajectory.results.days()
-        day = len(days) - 1 if request.day is None else request.day
-        if not 0 <= day < len(days):
-            return {"error": f"{len(days)} days have been run, and they count from 0"}
-        return {"day": day, "submissions": feedback.submissions(days[day])}
-
-    def _compute(self, request: arguments.Compute) -> Reply:
-        run = self._trajectory.compute(request.code)
-        return {"output": run.output, **({"error": run.error} if run.error else {"result": run.value})}
-
-    def _save_strategy(self, request: arguments.SaveStrategy) -> Reply:
-        verdict = self._trajectory.revise(request.files, request.mode)
-        return {"accepted": verdict.accepted, "message": verdict.message, "findings": list(verdict.findings)}

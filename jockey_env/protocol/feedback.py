@@ -1,8 +1,6 @@
 """What an agent may know of its own results, for free."""
 
-import numpy as np
-
-from jockey_env.protocol.forecast import DELIVERY_NAMES
+from jockey_env.protocol.forecast import DELIVERY_NAMES, order_of
 from jockey_env.protocol.results import Day, Results
 from jockey_env.protocol.tools import Reply, spell_numbers
 
@@ -51,7 +49,7 @@ def submissions(day: Day) -> list[Reply]:
         runners = day.runners[race]
         numbers = spell_numbers(day.numbers[race, runners])
         probabilities = day.forecast.probabilities[race, runners]
-        order = np.argsort(-day.forecast.ranking[race, runners], kind="stable")
+        order = order_of(day.forecast.ranking[race], runners)[: len(numbers)]
         found.append(
             {
                 "race_id": race_id,

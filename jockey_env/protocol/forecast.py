@@ -56,6 +56,21 @@ def from_scores(scores: Floats, runners: Bools, lots: Floats) -> Forecast:
     return Forecast(np.broadcast_to(0.0, scores.shape), ranking, _delivery(flat, runners))
 
 
+def order_of(ranking: Floats, runners: Bools) -> Ints:
+    """(..., R, N): each race's slots, best first and padding last."""
+    return np.argsort(-np.where(runners, ranking, -np.inf), axis=-1, kind="stable")
+
+
+def alike(first: Forecast, second: Forecast, runners: Bools) -> bool:
+    """Whether they differ only in their last digits, whatever the scale of their scores."""
+    same_order = (order_of(first.ranking, runners) == order_of(second.ranking, runners)).all(axis=-1)
+    # Halved, so that no difference overflows.
+    ours, theirs = (np.where(runners, each.ranking, each.ranking[..., :1]) / 2 for each in (first, second))
+    rounding = 1e-5 * np.minimum(np.abs(ours), np.ptp(ours, axis=-1, keepdims=True))
+    near_tie = (np.abs(ours - theirs) <= rounding).all(axis=-1)
+    return bool((same_order | near_tie).all()) and np.allclose(first.probabilities, second.probabilities)
+
+
 def may_need_lots(values: Floats, runners: Bools) -> bool:
     """False only if no race is flat, judged by each race's first two runners."""
     return bool(_begins_flat(values, runners).any())

@@ -33,6 +33,7 @@ class RaceDay:
         self._trajectory, self._forecaster = trajectory, forecaster
         self._view = view = trajectory.view
         self._contexts = [context_of(view, race, trajectory.seed) for race in view.today]
+        self._gives_context = forecaster is not None and _takes_context(forecaster)
         self._runs: dict[Arm, list[Run]] = {}
 
     def run(self) -> None:
@@ -125,7 +126,7 @@ class RaceDay:
             if self._forecaster:
                 given = RaceContext(deepcopy(context))
                 given.journal = self._journal(arm, run)
-                value = self._forecaster(deepcopy(value), *[given] * _takes_context(self._forecaster))
+                value = self._forecaster(deepcopy(value), *[given] * self._gives_context)
             return parse(value, context["runner_numbers"], self._trajectory.limits.sum_tolerance)
         except BadForecast as error:
             return error

@@ -5,16 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Literal, TypeVar
 
-import numpy as np
-
 from jockey_env.archive.cards import Columns
 from jockey_env.archive.days import OVER, Races, races_of
 from jockey_env.archive.store import Archive
 from jockey_env.archive.view import View
 from jockey_env.arrays import Floats
 from jockey_env.protocol.accounts import Usage, usage_of
-from jockey_env.protocol.desk import Desk
-from jockey_env.protocol.forecast import Forecast, draw_lots
+from jockey_env.protocol.forecast import Forecast, alike, draw_lots
 from jockey_env.protocol.program import NOTES, STRATEGY, Program, Workspace
 from jockey_env.protocol.results import Results
 from jockey_env.protocol.rules import Allowance
@@ -44,9 +41,8 @@ class Trajectory:
         """The versions that arm A had on its first day."""
         self.retired = False
         self._verdicts: dict[str, Verdict] = {}
-        self._view: View | None
+        self._views: dict[int, View]
         self._begin(0)
-        self.desk = Desk(self)
 
     @property
     def finished(self) -> bool:
@@ -63,12 +59,8 @@ class Trajectory:
     @property
     def view(self) -> View:
         """At the coming day's card gate, or in the end at the last result gate."""
-        if self._view is None:
-            clock = self._archive.clock
-            self._view = self._at(
-                clock.result_gate(self.window[-1]) if self.finished else clock.card_gate(self.coming_day)
-            )
-        return self._view
+        clock = self._archive.clock
+        return self._at(clock.result_gate(self.window[-1]) if self.finished else clock.card_gate(self.coming_day))
 
     @property
     def desk_view(self) -> View:
@@ -143,7 +135,9 @@ class Trajectory:
         at = Position(arm, self.day, "seal")
         sealed = Sealed(at, forecast.probabilities, forecast.ranking, forecast.delivery, failures or {})
         # On another machine a resumed policy may differ in its last digits. What was sealed first stands.
-        self.record.once(at, Sealed, lambda: sealed, lambda first: _alike(first, sealed))
+        self.record.once(
+            at, Sealed, lambda: sealed, lambda first: alike(Forecast.of(first), forecast, self.races.runners)
+        )
 
     def advance(self) -> None:
         self._begin(self.day + 1)
@@ -152,16 +146,16 @@ class Trajectory:
         twin = copy.copy(self)
         twin.record, twin.runner, twin._verdicts = self.record.copy(), runner, dict(self._verdicts)
         twin.results = self.results.continued(twin.record)
-        twin.desk = Desk(twin)
-        twin.desk.journal().next = self.desk.journal().next
         return twin
 
     def _begin(self, day: int) -> None:
         self.day, self._sequence, self.verdict = day, 0, NO_REVISION
-        self._view = None
+        self._views = {}
 
     def _at(self, now: int) -> View:
-        return View(self._archive, now, self.window[0], self._columns)
+        if now not in self._views:
+            self._views[now] = View(self._archive, now, self.window[0], self._columns)
+        return self._views[now]
 
     def _changed(self, changes: Mapping[str, str | None]) -> Files:
         try:
@@ -178,7 +172,3 @@ class Trajectory:
             return self._verdicts[program.digest]
         paid_for = self.results.accounts.digests("A")
         return validate(program, self.entry, self.runner, self.desk_view, paid_for, self.seed)
-
-
-def _alike(first: Sealed, second: Sealed) -> bool:
-    return np.allclose(first.probabilities, second.probabilities) and np.allclose(first.ranking, second.ranking)

@@ -1,6 +1,6 @@
 """Long use, measured in a process that has done nothing else: `python -m tests.acceptance.endurance USE DIR COUNT`.
 
-A test worker will not do. It holds the heap of earlier tests, whose resident size moves by tens of megabytes.
+In a test worker, the free heap of earlier tests would absorb a small leak.
 """
 
 import gc

@@ -1,8 +1,10 @@
 """What holds for every id, bare and wrapped."""
 
+import gc
 import subprocess
 import sys
 import warnings
+import weakref
 from functools import partial, reduce
 from itertools import permutations
 
@@ -221,3 +223,18 @@ def test_a_mistaken_call_is_named_and_the_episode_goes_on(toy, mistake, cause):
     with pytest.raises(InputError, match=cause):
         mistake(env)
     assert env.step(WEIGHTS)[-1]["races"] == 4
+
+
+@pytest.mark.parametrize(("workflow", "action"), [("program", BY_PRIZE), ("forecast", np.ones((4, 8)))])
+def test_a_finished_episode_is_freed_without_the_cycle_collector(toy, workflow, action):
+    # In a process that holds many objects the collector seldom runs, and old records would pile up.
+    env = make(toy, workflow)
+    env.reset()
+    env.step(action)
+    records = [weakref.ref(each.results.record) for each in (env.unwrapped, env.unwrapped.fork())]
+    gc.disable()
+    try:
+        env.reset()
+        assert [record() for record in records] == [None, None]
+    finally:
+        gc.enable()

@@ -127,6 +127,19 @@ def test_a_policy_that_does_more_or_less_than_its_record_is_refused(toy, tmp_pat
     assert (tmp_path / "record").read_bytes() == before
 
 
+@pytest.mark.parametrize("workflow", ["forecast", "ranking"])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 1), (1e-12, 0), (1, 1e9), (1e307, 0)])
+def test_only_the_last_digits_of_a_resumed_forecast_may_differ(toy, tmp_path, workflow, scale, offset):
+    def resume(scores):
+        action = np.tile(offset + scale * np.array(scores), (4, 1))
+        return scripted(toy, tmp_path / "record", (action, action), workflow=workflow).races["pick"].tolist()
+
+    first = resume([8, 8, 6, 5, 4, 3, 2, 1])
+    assert resume([8, 8 + 1e-6, 6, 5, 4, 3, 2, 1]) == first == [1] * 8
+    with pytest.raises(InputError, match="departs from its record"):
+        resume([8, 9, 6, 5, 4, 3, 2, 1])
+
+
 def test_pricing_again_keeps_the_rest_of_the_records_tariff(toy, tmp_path):
     fee = scripted(toy, tmp_path / "record", tariff={"scale": 2, "cpu_second": 0}).summary()["fee"]
     assert Episode.load(tmp_path / "record", toy, tariff={"hit": 0}).summary()["fee"] == fee
