@@ -9,6 +9,7 @@ from jockey_env.archive.cards import Observation
 from jockey_env.archive.withheld import withheld, withheld_on
 from jockey_env.arrays import Floats
 from jockey_env.envs.policy import Policy
+from jockey_env.errors import InputError
 
 SOURCES = {
     "expert": "expert_odds",
@@ -25,6 +26,8 @@ class External(Policy):
     access = "withheld"
 
     def __init__(self, name: str) -> None:
+        if name not in SOURCES:
+            raise InputError(f"there is no external reference {name!r}: choose from {', '.join(SOURCES)}")
         self.name, self._column = name, SOURCES[name]
 
     def start(self, env: gym.Env[Any, Any]) -> None:

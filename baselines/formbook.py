@@ -118,8 +118,8 @@ class Formbook:
         self._forms: dict[int, Form] = {}
         self._unreviewed: dict[int, _Unreviewed] = {}
 
-    def follow(self, days: list[Day]) -> Iterator[Form]:
-        """The form of each new card. `days` must reach back to the first day that is not yet `reviewed`."""
+    def follow(self, days: list[Day]) -> Iterator[tuple[Day, Form]]:
+        """Each new day with its card's form. `days` must reach back to the first day that is not yet `reviewed`."""
         results, reviews = _after(self._resulted, days)[::-1], _after(self.reviewed, days)[::-1]
         for today in _after(self.carded, days):
             while results[-1] is not today:
@@ -129,7 +129,7 @@ class Formbook:
             self.carded = today.index
             if len(today.card):
                 self._forms[today.index] = self._look_up(today.card)
-                yield self._forms[today.index]
+                yield today, self._forms[today.index]
 
     def _look_up(self, card: Day) -> Form:
         horses = self._careers.find(card["horse_id"])

@@ -15,6 +15,7 @@ from jockey_env.arrays import Floats
 from jockey_env.baselines import logit
 from jockey_env.baselines.design import FEATURE_SETS, Design
 from jockey_env.baselines.features import further_fields
+from jockey_env.baselines.ladder import OFFLINE
 from jockey_env.baselines.racedays import race_days
 from jockey_env.baselines.training import Examples, Reader, Sheet
 from jockey_env.baselines.trees import MIN_RACES, Trees, require_lightgbm
@@ -22,7 +23,6 @@ from jockey_env.envs.policy import bare
 from jockey_env.errors import InputError
 
 BOOSTED = "boosted"
-NAMES = (*FEATURE_SETS, BOOSTED)
 
 
 class Offline:
@@ -39,8 +39,8 @@ class Offline:
     def __init__(
         self, name: str, *, ridge: float | None = None, temperature: float = 1.0, training_races: int | None = None
     ) -> None:
-        if name not in NAMES:
-            raise InputError(f"there is no offline model {name!r}: choose from {', '.join(NAMES)}")
+        if name not in OFFLINE:
+            raise InputError(f"there is no offline model {name!r}: choose from {', '.join(OFFLINE)}")
         if ridge is not None and not (isinstance(ridge, Real) and 0 <= ridge < np.inf):
             raise InputError(f"ridge must be a finite number from 0, not {ridge!r}")
         if not (isinstance(temperature, Real) and 0 < temperature < np.inf):
@@ -61,9 +61,13 @@ class Offline:
             _HISTORIES[view] = _History(view)
         history = _HISTORIES[view]
         self._reader, self._model = history.reader, history.model(self.name, self.ridge, self.training_races)
+        self._races_before_window, self._races_learnt = view.races_before(0), view.races_run
 
     def act(self, observation: Any, info: dict[str, Any]) -> Any:
         view = self._env.view
+        if view.races_before(0) != self._races_before_window or view.races_run < self._races_learnt:
+            # The fit may have seen the results of the races that it is now asked about.
+            raise InputError(f"{self.name} was fitted for another episode: call its start(env) after each reset")
         if self._reader.has_passed(view):
             # A policy that began on the same view has gone ahead, and what the reader knows is now our future.
             self._reader = Reader(self._reader.fields)

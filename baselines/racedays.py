@@ -26,6 +26,7 @@ class Day:
     race: Ints
     """Each entry's race, counted from the archive's first."""
     columns: dict[str, NDArray]
+    card_columns: dict[str, NDArray]
     first_row: int
 
     def __getitem__(self, key: str) -> NDArray:
@@ -40,8 +41,8 @@ class Day:
 
     @cached_property
     def card(self) -> "Day":
-        """The scheduled races, which come first. The others appear only with their results."""
-        return self if self["scheduled"].all() else replace(self, race=self.race[self["scheduled"]])
+        """The day at its card gate: no start field, and only the scheduled races, which come first."""
+        return replace(self, race=self.race[self["scheduled"]], columns=self.card_columns)
 
     @cached_property
     def ran(self) -> Bools:
@@ -58,11 +59,13 @@ def race_days(view: View, since: int | None = None) -> list[Day]:
     for condition, grade in (("condition", "grade"), ("start_condition", "start_grade")):
         if view.catalogue[condition].codes == codes.CONDITION:
             columns[condition] = _class_level(columns[condition], columns[grade])
+    later = {field.key for field in view.catalogue if field.gate != "card"}
+    on_card = {key: column for key, column in columns.items() if key not in later}
     index = columns["day_index"]
     race = view.races_before(int(index[0])) + table["race_id"].cat.codes.to_numpy(np.int64)
     days = Races(index)
     return [
-        Day(int(index[first]), int(reviewed), race[first : first + size], columns, int(first))
+        Day(int(index[first]), int(reviewed), race[first : first + size], columns, on_card, int(first))
         for first, size, reviewed in zip(days.first, days.sizes, view.reviewed_at_card(race[days.first]), strict=True)
     ]
 

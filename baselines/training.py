@@ -49,10 +49,10 @@ class Reader:
         return self._latest is not None and self._latest.day_index > int(view.day_index(view.today[0]))
 
     def read(self, days: list[Day]) -> Iterator[Sheet]:
-        for form in self._book.follow(days):
-            card = form.card
+        for day, form in self._book.follow(days):
             names, values = features(form, self.fields)
-            self._latest = Sheet(card.index, names, values, card.race, card.ran, card["finish"] == 1)
+            ran, won = (label[day["scheduled"]] for label in (day.ran, day["finish"] == 1))
+            self._latest = Sheet(day.index, names, values, form.card.race, ran, won)
             yield self._latest
 
     def coming(self, view: View) -> Sheet:

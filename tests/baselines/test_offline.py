@@ -2,6 +2,7 @@ import gc
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,9 +13,10 @@ import pytest
 from jockey_env.archive.catalogue import Field
 from jockey_env.baselines import Offline, offline, trees
 from jockey_env.baselines.features import further_fields
-from jockey_env.baselines.racedays import race_days
+from jockey_env.baselines.racedays import Day, race_days
 from jockey_env.baselines.training import Reader
 from jockey_env.errors import InputError
+from tests.collector import no_collector
 from tests.toy import START, toy_table, write
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -101,6 +103,40 @@ def test_a_training_race_has_the_features_that_it_had_when_it_was_forecast(tmp_p
     for sheet in Reader(fields).read(days):
         np.testing.assert_array_equal(reader.coming(env.view).values, sheet.values)
         env.step(np.zeros(env.action_space.shape))
+
+
+def test_features_cannot_reach_the_result_or_the_review_of_their_own_race(tmp_path):
+    days = race_days(started(write(reviewed_table(), tmp_path / "archive").path).view)
+    for key in ("finish", "abnormal", "start_draw", *REVIEW):
+        assert not np.isnan(days[0][key]).all()
+        with pytest.raises(KeyError):
+            days[0].card[key]
+
+
+@pytest.mark.parametrize("fitted_on_day", [0, 2])
+def test_a_model_is_not_used_on_races_that_it_may_have_learnt_from(toy, fitted_on_day):
+    env, policy = started(toy, ("2023-12-09", "2024-01-21"), 3), Offline("F18")
+    seeds = sorted(range(9), key=lambda seed: env.windows.draw(seed)[0])
+    env.reset(seed=seeds[-1])
+    for _ in range(fitted_on_day):
+        env.step(np.zeros(env.action_space.shape))
+    policy.start(env)
+    env.reset(seed=seeds[-1] if fitted_on_day else seeds[0])
+    with pytest.raises(InputError, match="after each reset"):
+        policy.act(None, {})
+
+
+def test_a_dropped_policy_frees_its_features_at_once(toy):
+    def days_held():
+        return sum(type(each) is Day for each in gc.get_objects())
+
+    env, policy = started(toy), Offline("boosted")
+    with no_collector():
+        before = days_held()
+        forecasts(env, policy, 2)
+        held = [weakref.ref(each) for each in (policy._reader, policy._model)]
+        del policy
+        assert ([each() for each in held], days_held()) == ([None, None], before)
 
 
 def test_plain_features_are_what_the_table_says(toy):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jockey_env import InputError, run_episode
-from jockey_env.baselines import Reference, Strategy
+from jockey_env.baselines import External, Reference, Strategy
 from jockey_env.baselines.reference_features import design
 from tests.programs import make
 
@@ -31,6 +31,7 @@ def test_features_are_z_scored_within_the_race_with_centred_missing_flags(toy):
     ("policy", "settings", "cause"),
     [
         (lambda: Reference("R9"), {}, "no reference 'R9'"),
+        (lambda: External("market"), {}, "no external reference 'market'"),
         (lambda: Reference("expert"), {"workflow": "forecast"}, "has no expert odds"),
         (lambda: Reference("R2"), {"limits": {"exploration_cells": 8000}}, "cannot buy its 87"),
         (lambda: Strategy("nowhere.py"), {}, "cannot read"),
