@@ -4,7 +4,6 @@ from typing import Any
 
 import gymnasium as gym
 
-from jockey_env.agents import spending
 from jockey_env.agents.forecaster import LLMForecaster
 from jockey_env.agents.phase import Phase
 from jockey_env.agents.settings import Model
@@ -37,14 +36,9 @@ class ProgramAgent(Policy):
     def act(self, observation: object, info: dict[str, Any]) -> str:
         desk = self.env.desk
         if self._phase is None or self._phase.journal is not desk.journal():
-            self._phase = Phase(desk, self.model, self._report)
-        self._report()
-        self._phase.run()
+            self._phase = Phase(desk, self.model)
+        self._phase.run(self.on_progress)
         return ""
-
-    def _report(self) -> None:
-        journal = self.env.desk.journal()
-        spending.report(journal.record, journal.next, self.model, self.on_progress)
 
 
 class AdaptiveAgent(ProgramAgent):

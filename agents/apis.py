@@ -181,7 +181,10 @@ def _calls(asked: list[tuple[Any, Json]], turn: int, broken: bool) -> list[Call]
 def _tokens(reply: Json, input_name: str, output_name: str) -> Tokens:
     usage = reply.get("usage") or {}
     cached = (usage.get(f"{input_name}_details") or {}).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-    counts = (usage.get(input_name), usage.get(output_name), cached)
-    sent, received, cached = (int(each) if isinstance(each, int | float) and each >= 0 else None for each in counts)
+    counts = (usage.get(input_name), usage.get(output_name), usage.get("total_tokens"), cached)
+    sent, received, total, cached = (int(n) if isinstance(n, int | float) and n >= 0 else None for n in counts)
     # No request is empty, so a count of 0 stands for "not counted".
-    return Tokens(sent, received, min(cached or 0, sent)) if sent else Tokens(None, None, 0)
+    if not sent:
+        return Tokens(None, None, 0)
+    # Some providers count reasoning, which they bill as output, only in the total.
+    return Tokens(sent, max(total - sent, received or 0) if total else received, min(cached or 0, sent))

@@ -7,15 +7,17 @@ import orjson
 from jockey_env.agents import spending
 from jockey_env.agents.apis import APIS, Call, Json, Said, Tokens, message
 from jockey_env.agents.deltas import delta
-from jockey_env.agents.provider import Provider, unadapted
+from jockey_env.agents.provider import Provider, output_limit, unadapted
 from jockey_env.agents.settings import Model
 from jockey_env.errors import InputError, OutageError
 from jockey_env.record.events import Exchanged
 from jockey_env.record.log import Journal
 
+_USUAL_OUTPUT_TOKENS = 2000
+
 
 class TooLong(Exception):
-    """The request does not fit the model's context."""
+    """The request does not fit the model's context, and `shorten` has rounds to drop."""
 
 
 class Conversation:
@@ -29,11 +31,11 @@ class Conversation:
         self._sent_items: list[Json] = []
         self._sent_parameters: Json = {}
 
-    def ask(self, must_fit: bool = False) -> Said:
-        """The model's next turn, or `TooLong`. With `must_fit`, that is an outage if no round is left to drop."""
+    def ask(self, only_turn: bool = False) -> Said:
+        """The model's next turn, or `TooLong`. For its `only_turn`, the server must also leave it room to answer."""
         items = [self._system, self._task, *(item for each in self._rounds for item in each)]
         request = {"api": self._model.chosen_api, "items": delta(self._sent_items, items)}
-        event = self._journal.exchange(lambda: self._exchange(request, items, must_fit and not self._rounds))
+        event = self._journal.exchange(lambda: self._exchange(request, items, only_turn))
         self._check(event, request)
         self._sent_items = items
         if (fault := event.reply.get("fault")) == "too_long":
@@ -58,18 +60,19 @@ class Conversation:
         if task != self._task["content"]:
             self._task = message("user", task)
 
-    def _exchange(self, request: Json, items: list[Json], must_fit: bool) -> Json:
+    def _exchange(self, request: Json, items: list[Json], only_turn: bool) -> Json:
         model = self._model
         spending.check_cap(self._journal.record, model)
         parameters, reply = Provider(model).send(self._parameters, items)
         request = request | ({} if parameters == self._sent_parameters else {"parameters": parameters})
-        if reply.get("fault") == "too_long":
-            if must_fit:
-                cause = f"the context of {model.model} cannot hold the task"
-                raise OutageError(f"{cause}: {reply['error']}. The run can go on with a larger context")
-            tokens = Tokens(0, 0, 0)
-        else:
-            tokens = self._api.tokens(reply)
+        too_long = reply.get("fault") == "too_long"
+        tokens = Tokens(0, 0, 0) if too_long else self._api.tokens(reply)
+        # An outage is raised before anything is recorded, so that a resumed run asks again.
+        if too_long and not self._rounds:
+            what = "the evidence, which limits.output_bytes allows" if only_turn else "the task"
+            raise _too_small(f"the context of {model.model} cannot hold {what}: {reply['error']}")
+        if only_turn and self._cut_short(reply, tokens.output):
+            raise _too_small(f"the server of {model.model} cut its answer off after only {tokens.output} tokens")
         if None in tokens:
             request["bytes"] = len(orjson.dumps([parameters, items]))
         billed = spending.billable(request, reply, tokens.input, tokens.output)
@@ -81,6 +84,11 @@ class Conversation:
             "dollars": model.prices.dollars(*billed, tokens.cached) if model.prices else None,
         }
 
+    def _cut_short(self, reply: Json, written: int | None) -> bool:
+        """By the server, and not by the model's own length. Servers count roughly, so half of its due will do."""
+        due = output_limit(self._parameters) or _USUAL_OUTPUT_TOKENS
+        return written is not None and written < due / 2 and self._api.said(reply, 0).broken
+
     def _check(self, event: Exchanged, request: Json) -> None:
         """A recorded reply may answer only the request that it was given to."""
         recorded = event.request if isinstance(event.request, dict) else {}
@@ -90,3 +98,7 @@ class Conversation:
         if changed := sorted(name for name in {*then, *now} - ignored if then.get(name) != now.get(name)):
             what = " and ".join("prompt" if name == "items" else name for name in changed)
             raise InputError(f"the record was made with another {what}: only the same agent can resume a run")
+
+
+def _too_small(cause: str) -> OutageError:
+    return OutageError(f"{cause}. Nothing was scored for this, and the run can go on with a larger context")

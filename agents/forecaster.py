@@ -7,7 +7,7 @@ import re
 from typing import Any, Self
 
 from jockey_env.agents import prompts, spending
-from jockey_env.agents.conversation import Conversation, TooLong
+from jockey_env.agents.conversation import Conversation
 from jockey_env.agents.settings import Model
 from jockey_env.agents.spending import OnProgress
 from jockey_env.protocol.answers import BadForecast
@@ -15,12 +15,14 @@ from jockey_env.protocol.raceday import RaceContext
 
 # Whole numbers are read as floats, which cannot overflow when they are checked.
 _decoder = json.JSONDecoder(parse_int=float)
-_MUST_FIT_CHARACTERS = 16_000
-"""Less than an agent's own prompt and tools. If this does not fit, the server is at fault and not the evidence."""
 
 
 class LLMForecaster:
-    """Each race gets a new conversation of one call, with the evidence, the runner numbers and nothing else."""
+    """Each race gets a new conversation of one call, with the evidence, the runner numbers and nothing else.
+
+    Evidence that gets here has kept to the limits that its author was told. If the server cannot hold it, that is an
+    `OutageError`, and not a bad forecast.
+    """
 
     def __init__(self, model: Model | str, *, on_progress: OnProgress | None = None, **settings: Any) -> None:
         self.model, self.on_progress = Model.of(model, **settings), on_progress
@@ -32,11 +34,7 @@ class LLMForecaster:
 
     def __call__(self, evidence: Any, context: RaceContext) -> dict[str, Any]:
         prompt, journal = prompts.forecast_prompt(evidence, context["runner_numbers"]), context.journal
-        short = len(prompt.user) <= _MUST_FIT_CHARACTERS
-        try:
-            said = Conversation(self.model, journal, prompt.system, prompt.user).ask(must_fit=short)
-        except TooLong as error:
-            raise BadForecast(f"the evidence does not fit the model's context: {error}") from None
+        said = Conversation(self.model, journal, prompt.system, prompt.user).ask(only_turn=True)
         spending.report(journal.record, journal.next, self.model, self.on_progress)
         if (forecast := forecast_in(said.text)) is None:
             problem = "was cut off before it gave a" if said.broken else "gave no"

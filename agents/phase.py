@@ -1,11 +1,10 @@
 """One exploration or reflection: a new conversation at the desk, within the phase's model calls."""
 
-from collections.abc import Callable
-
-from jockey_env.agents import prompts
+from jockey_env.agents import prompts, spending
 from jockey_env.agents.apis import Call, Said
 from jockey_env.agents.conversation import Conversation, TooLong
 from jockey_env.agents.settings import Model
+from jockey_env.agents.spending import OnProgress
 from jockey_env.protocol.desk import Desk
 from jockey_env.protocol.program import NOTES, Program
 from jockey_env.protocol.tools import Reply
@@ -16,8 +15,8 @@ _MOST_REMINDERS = 2
 class Phase:
     """All of its state is in attributes, so that after an outage `run` goes on from where it stopped."""
 
-    def __init__(self, desk: Desk, model: Model, on_turn: Callable[[], object]) -> None:
-        self._desk, self._model, self._on_turn = desk, model, on_turn
+    def __init__(self, desk: Desk, model: Model) -> None:
+        self._desk, self._model = desk, model
         self.journal, self._prompt = desk.journal(), prompts.build_prompt(desk)
         self._conversation = Conversation(
             model, self.journal, self._prompt.system, self._prompt.user, self._prompt.tools
@@ -29,14 +28,15 @@ class Phase:
         """What validation found in the program last offered."""
         self._saved, self._offered = Program.of(desk.files()), False
 
-    def run(self) -> None:
-        self._work()
+    def run(self, on_progress: OnProgress | None) -> None:
+        self._report(on_progress)
+        self._work(on_progress)
         if self._fault and self._held:
             self._calls_left, self._held, self._reminders = self._held, 0, 0
             self._conversation.tell(prompts.remark("repair", fault=self._fault, calls=self._calls_left))
-            self._work()
+            self._work(on_progress)
 
-    def _work(self) -> None:
+    def _work(self, on_progress: OnProgress | None) -> None:
         self._answer_calls()
         while self._calls_left:
             said = self._ask()
@@ -45,12 +45,15 @@ class Phase:
             if not said.calls:
                 self._remind_or_stop(said)
             self._answer_calls()
-            self._on_turn()
+            self._report(on_progress)
+
+    def _report(self, on_progress: OnProgress | None) -> None:
+        spending.report(self.journal.record, self.journal.next, self._model, on_progress)
 
     def _ask(self) -> Said:
         while True:
             try:
-                return self._conversation.ask(must_fit=True)
+                return self._conversation.ask()
             except TooLong:
                 self._conversation.shorten(prompts.shortened(self._prompt, self._desk, self._fault))
 

@@ -20,7 +20,7 @@ from jockey_env.errors import OutageError
 _ADAPTED = ("max_tokens", "max_completion_tokens", "include")
 """The parameters that are renamed or left out for a server that refuses them."""
 Fault = Literal["too_long", "garbled"]
-"""The refusals that a model or a program brings on itself."""
+"""The refusals that lie in the request or the model's reply, so that trying again would not help."""
 
 _log = logging.getLogger(__name__)
 _connecting = threading.Lock()
@@ -192,8 +192,14 @@ def complete(model: Model, messages: list[Json]) -> str:
 
 def unadapted(parameters: Json) -> Json:
     """The same for two requests that differ only in what was changed to suit a server."""
-    limit = parameters.get("max_tokens") or parameters.get("max_completion_tokens")
-    return {name: value for name, value in parameters.items() if name not in _ADAPTED} | {"max_tokens": limit}
+    kept = {name: value for name, value in parameters.items() if name not in (*_ADAPTED, "max_output_tokens")}
+    return kept | {"max_output_tokens": output_limit(parameters)}
+
+
+def output_limit(parameters: Json) -> int | None:
+    """The most tokens that a request allows its reply, under any of the names for it."""
+    limits = map(parameters.get, ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+    return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
 
 
 @cache

@@ -33,6 +33,9 @@ class EndPhase(Arguments):
     )
 
 
+_OWN: dict[str, type[Arguments]] = {"instructions": Instructions, "end_phase": EndPhase}
+
+
 class ScaffoldDesk:
     """The desk's tools, with `instructions` and `end_phase`. Calls are served one at a time, from any thread.
 
@@ -52,17 +55,13 @@ class ScaffoldDesk:
         self._trajectory, self._desk = bare(env).trajectory, bare(env).desk
         self._racing = False
         """A day has begun to run, so its program may no longer change."""
-        self._own: dict[str, tuple[type[Arguments], Callable[[Any], Json]]] = {
-            "instructions": (Instructions, self._instructions),
-            "end_phase": (EndPhase, self._end_phase),
-        }
         for event in Record.load(record).events if record else ():
             self._replay(event)
 
     def schemas(self) -> list[Json]:
         own = [
             {"name": name, "description": model.__doc__, "parameters": model.model_json_schema()}
-            for name, (model, _) in self._own.items()
+            for name, model in _OWN.items()
         ]
         return [portable(tool) for tool in (*own, *self._desk.schemas())]
 
@@ -78,23 +77,22 @@ class ScaffoldDesk:
     def _serve(self, name: str, arguments: Json) -> Json:
         if self._racing and name != "end_phase":
             return {"error": "a race day was interrupted: call end_phase again to finish it"}
-        if name not in self._own:
+        if name not in _OWN:
             return self._desk.call(name, **arguments)
         if self._trajectory.finished:
             return {"error": "the episode is over"}
-        model, tool = self._own[name]
         try:
-            request = model.model_validate(arguments)
+            request = _OWN[name].model_validate(arguments)
         except pydantic.ValidationError as error:
             return {"error": f"bad arguments: {explain(error)}"}
-        return tool(request)
+        return self._end_phase(request.day) if isinstance(request, EndPhase) else self._instructions()
 
-    def _instructions(self, request: Instructions) -> Json:
+    def _instructions(self) -> Json:
         prompt = prompts.build_prompt(self._desk, scaffold=True)
         return {"rules": prompt.system, "task": prompt.task, "workspace": prompt.workspace}
 
-    def _end_phase(self, request: EndPhase) -> Json:
-        if request.day not in (None, self._trajectory.day):
+    def _end_phase(self, day: int | None) -> Json:
+        if day not in (None, self._trajectory.day):
             return {"error": f"the next day to run is {self._trajectory.day}: call instructions"}
         self._run_day()
         # The step's own info names the next day's races, which reflection may not know.

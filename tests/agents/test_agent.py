@@ -1,6 +1,7 @@
 import copy
 import pickle
 import threading
+import weakref
 
 import gymnasium as gym
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from jockey_env import InputError, OutageError, run_episode
 from jockey_env.agents import AdaptiveAgent, ProgramAgent
 from jockey_env.benchmarks.policies.names import env_for
+from tests.collector import no_collector
 from tests.scripted_server import PREDICT, Say, by_prize, call, error, in_turn, save, saves
 
 BROKEN = "def predict(sdk, context):\n    return 1 / 0\n"
@@ -143,6 +145,17 @@ def test_an_agent_can_be_copied_after_a_run_and_used_again(server, toy):
         first = run_episode(env, agent, seed=0).summary()["log_gain"]
         for each in (agent, copy.deepcopy(agent), pickle.loads(pickle.dumps(agent))):
             assert run_episode(env, each, seed=0).summary()["log_gain"] == first != 0
+
+
+@pytest.mark.parametrize("kind", [ProgramAgent, AdaptiveAgent])
+def test_a_dropped_agent_and_its_record_are_freed_at_once(server, toy, kind):
+    with no_collector():
+        agent = kind(server.model(concurrency=1), on_progress=lambda progress: None)
+        with env_for(agent, data=toy, days=1) as env:
+            record = run_episode(env, agent, seed=0).results.record
+        held = [weakref.ref(each) for each in (agent, getattr(agent, "forecaster", agent), record)]
+        del agent, env, record
+        assert [each() for each in held] == [None] * 3
 
 
 def test_an_envs_spec_survives_a_callback_that_cannot_be_copied(server, toy):

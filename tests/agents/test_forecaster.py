@@ -6,7 +6,7 @@ import pytest
 from jockey_env import OutageError
 from jockey_env.agents.forecaster import forecast_in
 from jockey_env.record.log import Record
-from tests.scripted_server import PREDICT, Raw, Say, error, saves
+from tests.scripted_server import PREDICT, Raw, Say, error, in_turn, save, saves
 
 
 def forecasting(answer):
@@ -40,7 +40,7 @@ def test_a_days_races_are_forecast_at_once_each_from_its_evidence_alone(play, se
         (lambda request: "", "execution_fallback", "no JSON object"),
         (lambda request: "Number three looks good.", "execution_fallback", "no JSON object"),
         (lambda request: '{"ranking": ["01"]}', "execution_fallback", "must list each"),
-        (lambda request: Say('{"ranking": ["01", "0', cut_off=True), "execution_fallback", "cut off"),
+        (lambda request: Say("Hm. " * 4000, cut_off=True, usage=(1000, 8000)), "execution_fallback", "cut off"),
         (lambda request: Raw(200, {"choices": [{"finish_reason": "length"}]}), "execution_fallback", "cut off"),
         (
             lambda request: json.dumps({"probabilities": dict.fromkeys(request.evidence["chances"], 10**400)}),
@@ -60,10 +60,36 @@ LONG = PREDICT.replace('{"chances":', '{"padding": "x" * 20_000, "chances":')
 
 
 @pytest.mark.parametrize("refusal", [error(400, "too much", "context_length_exceeded"), Raw(413, b"Too Large")])
-def test_long_evidence_that_overflows_the_context_is_the_programs_fault(play, refusal):
-    episode = play(lambda request: refusal if request.phase == "forecast" else saves(LONG)(request), "adaptive")
+def test_a_server_too_small_for_lawful_evidence_stops_the_run_until_it_is_larger(play, api, tmp_path, refusal):
+    settings = {"workflow": "adaptive", "api": api, "record": tmp_path / "record"}
+    with pytest.raises(OutageError, match="cannot hold the evidence"):
+        play(lambda request: refusal if request.phase == "forecast" else saves(LONG)(request), **settings)
+    assert set(play(saves(LONG), **settings).races["delivery"]) == {"predictor"}
+
+
+def test_the_agent_is_told_the_limit_on_evidence_and_may_repair_a_breach(play, server):
+    script = in_turn(save(LONG), "Done.", save(PREDICT), "Mended.", then=saves())
+    episode = play(script, "adaptive", env={"limits": {"output_bytes": 12_345}})
+    assert "12,345 bytes" in server.requests[0].items[0]["content"]
+    assert "larger than 12,345 bytes" in server.requests[2].items[-1]["content"]
+    assert set(episode.races["delivery"]) == {"predictor"}
+
+
+def cut_off_after(tokens):
+    return forecasting(lambda request: Say('{"ranking": ["01", "0', cut_off=True, usage=(8000, tokens)))
+
+
+@pytest.mark.parametrize(("allowed", "written"), [(None, 192), (32_000, 8000)])
+def test_an_answer_that_the_server_left_no_room_for_is_not_scored(play, api, tmp_path, allowed, written):
+    settings = {"workflow": "adaptive", "api": api, "record": tmp_path / "record", "max_output_tokens": allowed}
+    with pytest.raises(OutageError, match=f"after only {written} tokens"):
+        play(cut_off_after(written), **settings)
+    assert set(play(saves(), **settings).races["delivery"]) == {"predictor"}
+
+
+def test_an_answer_that_used_up_its_tokens_is_the_models_fault(play, api):
+    episode = play(cut_off_after(192), "adaptive", api=api, max_output_tokens=200)
     assert set(episode.races["delivery"]) == {"execution_fallback"}
-    assert "does not fit" in " ".join(episode.results.days()[0].failures.values())
 
 
 def test_words_in_a_reply_that_broke_off_do_not_turn_an_outage_into_a_forecast(play):

@@ -1,5 +1,6 @@
 import json
 import socket
+import weakref
 
 import anyio
 import gymnasium as gym
@@ -8,6 +9,7 @@ import pytest
 from jockey_env.agents import LLMForecaster, ScaffoldDesk
 from jockey_env.record.log import Record
 from jockey_env.wrappers import FrozenPair
+from tests.collector import no_collector
 from tests.scripted_server import PREDICT, by_prize, error, in_turn, saves
 from tests.toy import START
 
@@ -65,6 +67,12 @@ def test_a_restarted_desk_is_as_it_was_left(open_desk, tmp_path):
     assert [desk.call(name, {}) for name in ("status", "instructions")] == before
     assert (tmp_path / "record").read_bytes() == stored
     assert desk.call("results", {})["_cost"]["repeat"]
+
+
+def test_a_dropped_desk_is_freed_at_once(open_desk):
+    with no_collector():
+        held = weakref.ref(open_desk())
+        assert held() is None
 
 
 def test_a_repeated_end_of_phase_runs_no_second_day(open_desk):

@@ -236,6 +236,13 @@ def test_cached_tokens_have_their_own_price(play, cached):
     assert episode.results.record.exchanges()[0].dollars == pytest.approx((200 * 2 + 800 * 0.5 + 10 * 10) / 1e6)
 
 
+def test_reasoning_that_is_counted_only_in_the_total_is_output(play):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 1510}
+    episode = play(in_turn(chat_reply({"content": "Hm."}, usage=usage)), prices={"input": 0, "output": 1000})
+    first = episode.results.record.exchanges()[0]
+    assert (first.output_tokens, first.dollars) == (510, pytest.approx(0.51))
+
+
 def test_a_reply_without_usage_has_no_tokens_but_still_counts_against_the_cap(play, server, api):
     script = lambda request: Say(calls=[("status", {})], usage=None)  # noqa: E731
     few = {"limits": {"exploration_model_calls": 1}}
