@@ -173,7 +173,7 @@ def _serve_again(meter: Meter, read: Read) -> None:
 
 def _array_forecast(sealed: Sealed, view: View, workflow: str) -> Forecast:
     """No record holds a policy's own arithmetic, so only the form of what it sealed can be checked."""
-    runners = view.slots(view.today)[1]
+    runners = view.slots_today[1]
     races, given = runners[:, 0], sealed.probabilities
     if not (
         (given.shape, sealed.ranking.shape, sealed.delivery.shape) == (runners.shape, runners.shape, races.shape)

@@ -27,7 +27,7 @@ def measure(scratch: Path) -> Iterator[Race]:
 
     def ours(forget: bool) -> float:
         if forget:
-            for cache in (days.races_of, days.outcome_of, days._reader):
+            for cache in (days.races_of, days.outcome_of, days.cards_of):
                 cache.cache_clear()
         env.reset(seed=0)
         return _seconds_a_day(lambda day: env.step(action))

@@ -1,13 +1,13 @@
 """Cards as arrays: what an observation holds."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jockey_env.archive.catalogue import Catalogue, Field, Group
-from jockey_env.archive.pseudonyms import BITS, CARD_BITS
+from jockey_env.archive.catalogue import IDENTITIES, Catalogue, Group
 from jockey_env.arrays import Floats, Ints
 from jockey_env.errors import InputError
 
@@ -25,7 +25,6 @@ class Columns:
         if not isinstance(starts, int | np.integer) or not 0 <= starts <= MAX_STARTS:
             raise InputError(f"starts must be a whole number from 0 to {MAX_STARTS}, not {starts!r}")
         chosen = tuple(catalogue) if fields is None else catalogue.select(fields)
-        self._catalogue = catalogue
         self._card = [each for each in chosen if each.group != "start"]
         self._start = [each for each in chosen if each.group == "start"]
         self.starts = int(starts) if self._start else 0
@@ -36,7 +35,7 @@ class Columns:
         )
         if not self.names:
             raise InputError("fields and starts leave no column to observe")
-        self._plans: dict[tuple[Group, bytes], tuple[Ints | slice, Ints | slice, Ints]] = {}
+        self._plans: dict[Catalogue, dict[Group, _Plan]] = {}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Columns) and self.names == other.names
@@ -46,52 +45,69 @@ class Columns:
 
     def matrix(self, view: "View", rows: Ints) -> Floats:
         """A float32 line for each row, as it stood at its own card gate, NaN where unknown."""
-        races = view.race_of(rows)
-        values = np.full((len(rows), len(self.names)), np.nan, np.float32)
-        for group in ("race", "runner", "workout", "connections"):
-            self._fill(values, view, group, view.stored(group, races if group == "race" else rows))
-        if self.starts:
-            past, exists = view.earlier_starts(rows, self.starts)
-            asking = races[exists.nonzero()[0]]
-            shown = np.full((len(past), len(self._start) + 1), np.nan, np.float32)
-            self._fill(shown, view, "start", view.stored("start", past, view.reviewed_at_card(asking)))
-            shown[:, -1] = view.day_index(asking) - view.day_index(view.race_of(past))
-            values[:, len(self._card) :].reshape(*exists.shape, shown.shape[1], copy=False)[exists] = shown
-        return values
+        return self._fill(np.empty((len(rows), len(self.names)), np.float32), view, rows)
 
     def observation(self, view: "View") -> Observation:
         """The cards of the view's coming races."""
-        rows, runners = view.slots(view.today)
-        values = self.matrix(view, rows)
-        known = values == values
-        # Clearing a NaN's bits makes it 0, in a fraction of the time of a masked assignment.
-        bits = values.view(np.int32)
+        rows, runners = view.slots_today
+        # The first line is padding. Taking a line for each slot is twice as fast as assigning to a mask.
+        lines, ids = (
+            np.empty((1 + len(rows), len(self.names)), np.float32),
+            np.zeros((1 + len(rows), len(IDENTITIES)), np.int64),
+        )
+        lines[0], ids[1:] = np.nan, view.ids(rows)
+        self._fill(lines[1:], view, rows)
+        known = lines == lines
+        # Likewise, clearing a NaN's bits makes it 0.
+        bits = lines.view(np.int32)
         bits *= known
-        observation: Observation = {}
-        for name, lines in (("cards", values), ("ids", view.ids(rows)), ("known", known)):
-            observation[name] = np.zeros((*view.shape, lines.shape[1]), lines.dtype)
-            observation[name][runners] = lines
-        return observation | {"runners": runners}
+        line = np.zeros(runners.shape, np.intp)
+        line[runners] = np.arange(1, len(lines))
+        return {
+            "cards": lines.take(line, axis=0),
+            "ids": ids.take(line, axis=0),
+            "known": known.take(line, axis=0),
+            "runners": runners.copy(),
+        }
 
-    def _fill(self, values: Floats, view: "View", group: Group, stored: Floats) -> None:
-        source, target, identities = self._plan(group, view.held(group))
-        if identities.size:
-            pseudonyms = view.pseudonyms(stored[:, identities])
-            stored[:, identities] = np.where(pseudonyms, pseudonyms >> (BITS - CARD_BITS), np.nan)
-        values[:, target] = stored[:, source]
+    def _fill(self, values: Floats, view: "View", rows: Ints) -> Floats:
+        plans, races = self._plans.get(view.catalogue) or self._plan(view), view.race_of(rows)
+        values.fill(np.nan)
+        for group in ("race", "runner", "workout", "connections"):
+            plans[group].copy(view.stored(group, races if group == "race" else rows), values, view)
+        if self.starts:
+            shown = values[:, len(self._card) :].reshape(len(rows), self.starts, len(self._start) + 1, copy=False)
+            past, exists = view.earlier_starts(rows, self.starts)
+            stored = view.stored("start", past.ravel(), view.reviewed_at_card(races).repeat(self.starts))
+            plans["start"].copy(stored.reshape(*past.shape, stored.shape[1]), shown, view)
+            shown[..., -1] = view.day_index(races)[:, None] - view.day_index(view.race_of(past))
+            shown[~exists] = np.nan
+        return values
 
-    def _plan(self, group: Group, held: Ints) -> tuple[Ints | slice, Ints | slice, Ints]:
-        """Which stored columns are shown, where, and which of them are identities."""
-        key = (group, held.tobytes())
-        if key not in self._plans:
-            shown = self._start if group == "start" else self._card
-            stored: list[Field] = [self._catalogue.groups[group][place] for place in held]
-            self._plans[key] = (
+    def _plan(self, view: "View") -> dict[Group, "_Plan"]:
+        plans = self._plans[view.catalogue] = {}
+        for group, fields in view.catalogue.groups.items():
+            shown, stored = self._start if group == "start" else self._card, [fields[each] for each in view.held(group)]
+            plans[group] = _Plan(
                 _quickest([place for place, each in enumerate(stored) if each in shown]),
                 _quickest([shown.index(each) for each in stored if each in shown]),
-                np.flatnonzero([each.kind == "identity" for each in stored]),
+                [place for place, each in enumerate(stored) if each.kind == "identity" and each in shown],
             )
-        return self._plans[key]
+        return plans
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Which of a group's stored columns are shown, where, and which of them are identities."""
+
+    source: Ints | slice
+    target: Ints | slice
+    identities: list[int]
+
+    def copy(self, stored: Floats, values: Floats, view: "View") -> None:
+        for column in self.identities:
+            stored[..., column] = view.short_pseudonyms(stored[..., column])
+        values[..., self.target] = stored[..., self.source]
 
 
 def _quickest(places: list[int]) -> Ints | slice:

@@ -3,7 +3,7 @@
 What is kept here is shared, so its arrays are read-only.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -27,6 +27,7 @@ class Races:
 
     ids: tuple[str, ...]
     pseudonyms: Ints
+    rows: Ints
     runners: Bools
     numbers: Ints
 
@@ -34,36 +35,49 @@ class Races:
 @lru_cache(KEPT_DAYS)
 def races_of(archive: Archive, day: int) -> Races:
     view = _at_card_gate(archive, day)
-    rows, runners = view.slots(view.today)
+    rows, runners = view.slots_today
     pseudonyms, numbers = np.zeros(len(runners), np.int64), np.zeros(runners.shape, np.int8)
     pseudonyms[: len(view.today)], numbers[runners] = view.race_pseudonyms(view.today), view.numbers(rows)
-    _freeze([pseudonyms, runners, numbers])
-    return Races(tuple(view.race_ids(view.today)), pseudonyms, runners, numbers)
+    _freeze([pseudonyms, rows, runners, numbers])
+    return Races(tuple(view.race_ids(view.today)), pseudonyms, rows, runners, numbers)
 
 
 @lru_cache(KEPT_DAYS)
 def outcome_of(archive: Archive, day: int) -> Outcome:
-    outcome = View(archive, archive.clock.result_gate(day), day).outcome(archive.races_on(day))
+    races = races_of(archive, day)
+    outcome = View(archive, archive.clock.result_gate(day), day).outcome(races.rows, races.runners)
     _freeze(vars(outcome).values())
     return outcome
 
 
-def cards_of(archive: Archive, columns: Columns, day: int) -> Observation:
-    return _reader(archive, columns)(day)
+class Cards:
+    """Each day's observation."""
+
+    def __init__(self, archive: Archive, columns: Columns) -> None:
+        self._read = partial(_read_cards, archive, columns)
+        bytes_a_day = archive.shape[0] * archive.shape[1] * len(columns.names) * _BYTES_A_CELL
+        self.shared = lru_cache(max(1, KEPT_BYTES // bytes_a_day))(partial(_read_cards, archive, columns, shared=True))
+        self._met: set[int] = set()
+
+    def own(self, day: int) -> Observation:
+        """Arrays for the caller to keep. A day is kept once it is met again, so a single pass takes no memory."""
+        if day in self._met:
+            return {name: values.copy() for name, values in self.shared(day).items()}
+        self._met.add(day)
+        return self._read(day)
 
 
-@lru_cache(2)
-def _reader(archive: Archive, columns: Columns) -> Callable[[int], Observation]:
-    bytes_a_day = archive.shape[0] * archive.shape[1] * len(columns.names) * _BYTES_A_CELL
-    return lru_cache(max(1, KEPT_BYTES // bytes_a_day))(partial(_read_cards, archive, columns))
+cards_of = lru_cache(2)(Cards)
 
 
-def _read_cards(archive: Archive, columns: Columns, day: int) -> Observation:
+def _read_cards(archive: Archive, columns: Columns, day: int, shared: bool = False) -> Observation:
     observation = columns.observation(_at_card_gate(archive, day))
-    _freeze(observation.values())
+    if shared:
+        _freeze(observation.values())
     return observation
 
 
+@lru_cache(1)
 def _at_card_gate(archive: Archive, day: int) -> View:
     if day == OVER:
         # No card is out at a result gate, whichever day's it is.
@@ -74,4 +88,4 @@ def _at_card_gate(archive: Archive, day: int) -> View:
 
 def _freeze(arrays: Iterable[np.ndarray]) -> None:
     for array in arrays:
-        array.flags.writeable = False
+        array.setflags(write=False)

@@ -3,7 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from jockey_env.archive import codes
 from jockey_env.archive.catalogue import GROUPS, Catalogue, Group
 from jockey_env.archive.cells import Speller
 from jockey_env.archive.manifest import MANIFEST, Manifest, checksum, damaged
+from jockey_env.archive.pseudonyms import BITS, CARD_BITS
 from jockey_env.arrays import Bools, Floats, Ints
 
 
@@ -71,14 +72,16 @@ class Archive:
 
         self.days, first = np.unique(self.index.race_day, return_index=True)
         """Every day with a race, scheduled or not."""
-        self.day_races = np.append(first, len(self.index.race_day))
-        scheduled_on = np.searchsorted(self.days, self.index.race_day[self.index.pages])
-        self.day_scheduled = np.bincount(scheduled_on, minlength=len(self.days))
-        self.race_days = self.days[self.day_scheduled > 0]
+        scheduled = np.bincount(self.days.searchsorted(self.index.race_day[self.index.pages]), minlength=len(self.days))
+        self.race_days = self.days[scheduled > 0]
         """The days that an episode can run on."""
-        self.card_gates = self.clock.card_gate(self.days)
-        self.result_gates = self.clock.result_gate(self.days)
-        self.review_gates = self.clock.review_gate(self.days)
+        # Lists, with an item for each of `days`, since a view looks up single values.
+        self.day_races: list[int] = [*first.tolist(), len(self.index.race_day)]
+        self.day_scheduled: list[int] = scheduled.tolist()
+        self.card_gates: list[int] = self.clock.card_gate(self.days).tolist()
+        self.result_gates: list[int] = self.clock.result_gate(self.days).tolist()
+        self.review_gates: list[int] = self.clock.review_gate(self.days).tolist()
+        self._slots_filled = np.tri(self.shape[1] + 1, self.shape[1], -1, bool)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return open_archive, (self.path,)
@@ -88,6 +91,18 @@ class Archive:
         """One line for the head of any table of results."""
         source = self.manifest.source
         return f"{source.name}{' (simulated data)' * source.simulated}, {self.manifest.standard_fields} of 97 fields"
+
+    @cached_property
+    def reviewed_at_card(self) -> Ints:
+        """For each race, how many had been reviewed when its card was published."""
+        of_days = np.take(self.day_races, np.searchsorted(self.review_gates, self.card_gates, "right"))
+        return of_days.repeat(np.diff(self.day_races))
+
+    @cached_property
+    def short_identities(self) -> Floats:
+        """The leading bits of `identities`, NaN for an unknown one, and last one more NaN."""
+        identities = np.append(self.index.identities, 0)
+        return np.where(identities, identities >> (BITS - CARD_BITS), np.nan).astype(np.float32)
 
     def speller(self, group: Group) -> Speller:
         if group not in self._spellers:
@@ -100,11 +115,11 @@ class Archive:
         return np.arange(self.day_races[place], self.day_races[place] + self.day_scheduled[place])
 
     def slots(self, races: Ints) -> tuple[Ints, Bools]:
-        """The rows of at most R races, and the (R, N) mask of the slots that they fill."""
-        rows = self.index.race_rows[races, None] + np.arange(self.shape[1])
-        filled = np.zeros(self.shape, bool)
-        np.less(rows, self.index.race_rows[races + 1, None], out=filled[: len(races)])
-        return rows[filled[: len(races)]], filled
+        """The rows of one day's races, and the (R, N) mask of the slots that they fill."""
+        bounds = self.index.race_rows[races[0] : races[-1] + 2] if len(races) else np.zeros(1, np.int64)
+        sizes = np.zeros(self.shape[0], np.intp)
+        sizes[: len(races)] = bounds[1:] - bounds[:-1]
+        return np.arange(bounds[0], bounds[-1]), self._slots_filled.take(sizes, axis=0)
 
     def _verify(self) -> None:
         files = [self.path / name for name in self.manifest.checksums]

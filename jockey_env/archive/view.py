@@ -1,5 +1,6 @@
 """The one gate: an archive as it was known at one moment."""
 
+from bisect import bisect
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -40,11 +41,10 @@ class View:
         self.catalogue: Catalogue = archive.catalogue
         self.shape = archive.shape
         self._columns = columns
-        days_carded = archive.card_gates.searchsorted(now, "right")
-        days_run = archive.result_gates.searchsorted(now, "right")
-        self.races_run = int(archive.day_races[days_run])
-        self.races_reviewed = int(archive.day_races[archive.review_gates.searchsorted(now, "right")])
-        self.races_published = self.races_run + int(archive.day_scheduled[days_run:days_carded].sum())
+        days_carded, days_run = bisect(archive.card_gates, now), bisect(archive.result_gates, now)
+        self.races_run = archive.day_races[days_run]
+        self.races_reviewed = archive.day_races[bisect(archive.review_gates, now)]
+        self.races_published = self.races_run + sum(archive.day_scheduled[days_run:days_carded])
         self._race_rows = self._index.race_rows[: self.races_published + 1]
         self._published = slice(self._race_rows[-1])
 
@@ -72,6 +72,11 @@ class View:
     def today(self) -> Ints:
         """The races whose cards are out and results are not, by post time."""
         return np.arange(self.races_run, self.races_published)
+
+    @cached_property
+    def slots_today(self) -> tuple[Ints, Bools]:
+        """Their rows, and the (R, N) mask of the slots that they fill."""
+        return self._archive.slots(self.today)
 
     def at_card_of(self, race: int) -> "View":
         gate = self._archive.clock.card_gate(int(self._race_days()[race]))
@@ -102,7 +107,7 @@ class View:
         return spell_all("race", self.race_pseudonyms(races))
 
     def day_index(self, races: Any) -> Ints:
-        return self._race_days()[races] - self._origin
+        return self._race_days().take(races) - self._origin
 
     def decided(self, races: Ints) -> Bools:
         """Whether a winner has been published."""
@@ -118,11 +123,8 @@ class View:
     def rows_of(self, races: Ints) -> Ints:
         return rows_between(self._race_rows[races], self._race_rows[races + 1])
 
-    def slots(self, races: Ints) -> tuple[Ints, Bools]:
-        return self._archive.slots(races)
-
     def race_of(self, rows: Ints) -> Ints:
-        return self._index.entry_race[self._published][rows]
+        return self._index.entry_race[self._published].take(rows)
 
     def numbers(self, rows: Ints) -> Ints:
         return self._index.entry_number[self._published][rows]
@@ -138,6 +140,10 @@ class View:
         """What the values of an identity field stand for, 0 where unknown."""
         known = values == values
         return self._index.identities[np.where(known, values, 0).astype(np.intp)] * known
+
+    def short_pseudonyms(self, values: Floats) -> Floats:
+        """The same as `cards` holds them, NaN where unknown."""
+        return self._archive.short_identities.take(np.fmax(values, -1).astype(np.intp))
 
     def held(self, group: Group) -> Ints:
         """Which of the group's fields are the columns of `stored`."""
@@ -179,11 +185,15 @@ class View:
         return self.stored(group, places)[:, found[0]]
 
     def earlier_starts(self, rows: Ints, most: int) -> tuple[Ints, Bools]:
-        """Each row's horse's latest starts on earlier days: their rows, newest first, and the (rows, most) mask."""
+        """(rows, most): the rows of each horse's latest starts on earlier days, newest first, and which exist.
+
+        Row 0 stands in for one that does not.
+        """
         span = self._index.career_span[self._published].take(rows, axis=0)
         places = span[:, 1:] - np.arange(1, most + 1)
         exists = places >= span[:, :1]
-        return self._index.careers[places[exists]], exists
+        careers = self._index.careers
+        return careers.take(places, mode="clip") * exists if len(careers) else 0 * places, exists
 
     def career(self, row: int) -> Ints:
         """All of one horse's starts on earlier days, oldest first."""
@@ -192,17 +202,15 @@ class View:
 
     def reviewed_at_card(self, races: Ints) -> Ints:
         """How many races had been reviewed when each of these had its card published."""
-        gates = self._archive.clock.card_gate(self._race_days()[races])
-        return self._archive.day_races[self._archive.review_gates.searchsorted(gates, "right")]
+        return self._archive.reviewed_at_card[: self.races_published].take(races)
 
-    def outcome(self, races: Ints) -> Outcome:
-        rows, filled = self.slots(races)
+    def outcome(self, rows: Ints, filled: Bools) -> Outcome:
+        """Of the day that has these slots."""
         # `finish` and `abnormal` are the first two columns of every archive.
-        finish, abnormal = self._archive.values["start"][: self._race_rows[self.races_run], :2][rows].T
+        values = self._archive.values["start"][: self._race_rows[self.races_run]].take(rows, axis=0)
         outcome = Outcome(np.zeros(self.shape, np.int64), np.zeros(self.shape, bool))
-        outcome.finish[filled] = np.fmax(finish, 0)
-        outcome.starters[filled] = started(abnormal)
-        outcome.starters[: len(races)] &= self.decided(races)[:, None]
+        outcome.finish[filled] = np.fmax(values[:, 0], 0)
+        outcome.starters[filled] = started(values[:, 1].copy()) & self._index.race_decided.take(self.race_of(rows))
         return outcome
 
     def _race_days(self) -> Ints:

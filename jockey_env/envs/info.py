@@ -24,13 +24,9 @@ def day_info(results: Results, number: int) -> dict[str, Any]:
 
 
 def day_totals(scores: Scores) -> dict[str, Any]:
-    return {
-        "races": scores.scored.sum(axis=-1),
-        "log_gain": scores.mean(scores.log_gain),
-        "top1": scores.mean(scores.hit),
-        "top3": scores.mean(scores.top3),
-        "revenue": scores.revenue.sum(axis=-1),
-    }
+    sums = np.add.reduce([scores.scored, scores.revenue, scores.log_gain, scores.hit, scores.top3], axis=-1)
+    log_gain, top1, top3 = sums[2:] / np.maximum(sums[0], 1)
+    return {"races": sums[0].astype(int), "log_gain": log_gain, "top1": top1, "top3": top3, "revenue": sums[1]}
 
 
 def race_info(day: Day | Batch) -> dict[str, Any]:

@@ -207,8 +207,8 @@ class JockeyEnv(gym.Env[Observation, Any]):
         return action
 
     def _coming(self) -> tuple[Observation, dict[str, Any]]:
-        cards = cards_of(self.archive, self.layout, self.trajectory.coming_day)
-        return {name: values.copy() for name, values in cards.items()}, {"race_ids": list(self.trajectory.races.ids)}
+        trajectory = self.trajectory
+        return cards_of(self.archive, self.layout).own(trajectory.coming_day), {"race_ids": list(trajectory.races.ids)}
 
     def _begun(self) -> tuple[Trajectory, Desk]:
         if self._episode is None:

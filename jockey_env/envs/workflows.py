@@ -1,5 +1,6 @@
 """The four ways in which an action becomes a day's sealed forecasts."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +57,7 @@ class ArrayWorkflow:
             raise InputError(f"the action must be numbers of shape {shape}, not {values.dtype} of shape {values.shape}")
         values = values[used]
         least, most = values.min(initial=0), values.max(initial=0)
-        if not (np.isfinite(least) and np.isfinite(most)):
+        if not (math.isfinite(least) and math.isfinite(most)):
             raise InputError("the action holds NaN or infinity")
         if least < 0 and not self.signed:
             raise InputError("the action holds a negative weight")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from jockey_env.protocol.rules import MILLIONTHS, Tariff
-from jockey_env.record.events import Arm, Asked, Computed, Event, reads_of, runs_of
+from jockey_env.record.events import Arm, Asked, Computed, Event, Exchanged, Sealed, reads_of, runs_of
 from jockey_env.record.log import Record
 
 
@@ -34,9 +34,9 @@ NOTHING = Usage()
 
 
 def usage_of(event: Event, tariff: Tariff) -> Usage:
-    reads, times = reads_of(event), [run.cpu_microseconds for run in runs_of(event)]
-    if not reads and not times:
+    if isinstance(event, (Sealed, Exchanged)):
         return NOTHING
+    reads, times = reads_of(event), [run.cpu_microseconds for run in runs_of(event)]
     cells = sum(read.billed_cells for read in reads)
     return Usage(
         cells=cells,

@@ -20,6 +20,7 @@ class Delivery(IntEnum):
 
 
 DELIVERY_NAMES = np.array(["", *(each.name for each in Delivery)], object)
+_BY_FLATNESS = np.array([Delivery.predictor, Delivery.silent_uniform], np.int8)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def from_weights(weights: Floats, runners: Bools, lots: Floats) -> Forecast:
     weights, flat = weights * runners.astype(float), _flat(weights, runners)
     _replace(weights, flat, runners)
     mass = np.einsum("...n->...", weights)
-    if (vast := np.isinf(mass)).any():
+    if np.count_nonzero(vast := np.isinf(mass)):
         weights[vast] *= 2.0**-8
         mass = np.einsum("...n->...", weights)
     probabilities = weights / np.where(mass > 0, mass, 1)[..., None]
@@ -73,7 +74,7 @@ def alike(first: Forecast, second: Forecast, runners: Bools) -> bool:
 
 def may_need_lots(values: Floats, runners: Bools) -> bool:
     """False only if no race is flat, judged by each race's first two runners."""
-    return bool(_begins_flat(values, runners).any())
+    return bool(np.count_nonzero(_begins_flat(values, runners)))
 
 
 def seeds(seed: int | Ints, races: Ints, count: int) -> Ints:
@@ -101,16 +102,16 @@ def _begins_flat(values: Floats, runners: Bools) -> Bools:
 
 def _flat(values: Floats, runners: Bools) -> Bools:
     """(..., R). Most races are settled by their first two runners, so only the rest are looked through."""
-    if (flat := _begins_flat(values, runners)).any():
+    if np.count_nonzero(flat := _begins_flat(values, runners)):
         rest = values[flat]
         flat[flat] = ~((rest != rest[:, :1]) & np.broadcast_to(runners, values.shape)[flat]).any(axis=-1)
     return flat
 
 
 def _replace(values: Floats, races: Bools, others: np.ndarray) -> None:
-    if races.any():
+    if np.count_nonzero(races):
         np.copyto(values, others, where=races[..., None])
 
 
 def _delivery(flat: Bools, runners: Bools) -> Ints:
-    return (np.where(flat, Delivery.silent_uniform.value, Delivery.predictor.value) * runners[..., 0]).astype(np.int8)
+    return _BY_FLATNESS.take(flat) * runners[..., 0]

@@ -129,7 +129,8 @@ class RaceDay:
                 value = self._forecaster(deepcopy(value), *[given] * self._gives_context)
             return parse(value, context["runner_numbers"], self._trajectory.limits.sum_tolerance)
         except BadForecast as error:
-            return error
+            # A traceback would hold this day, and so the whole record, in a cycle.
+            return error.with_traceback(None)
 
     def _journal(self, arm: Arm, run: Run) -> Journal:
         return Journal(self._trajectory.record, Position(arm, self._trajectory.day, "forecast", run.race))

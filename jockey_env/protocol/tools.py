@@ -162,7 +162,8 @@ def _card(view: View, race: int, rows: Ints) -> Priced:
 
 def _form(view: View, race: int, rows: Ints, k: int) -> Priced:
     view = view.at_card_of(race)
-    past, exists = view.earlier_starts(rows, k)
+    earlier, exists = view.earlier_starts(rows, k)
+    past = earlier[exists]
     races = view.race_of(past)
     lines = zip(view.race_ids(races), view.day_index(races).tolist(), *view.spelled("start", past), strict=True)
     starts = (

@@ -1,6 +1,5 @@
 """What holds for every id, bare and wrapped."""
 
-import gc
 import subprocess
 import sys
 import warnings
@@ -19,6 +18,7 @@ from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 from jockey_env import InputError, Policy, run_episode
 from jockey_env.baselines import Reference
 from jockey_env.wrappers import FlatSettlement, FrozenPair, KellySettlement, Ledger
+from tests.collector import no_collector
 from tests.programs import BY_NUMBER, BY_PRIZE, make
 
 WRAPPERS = {
@@ -232,9 +232,6 @@ def test_a_finished_episode_is_freed_without_the_cycle_collector(toy, workflow, 
     env.reset()
     env.step(action)
     records = [weakref.ref(each.results.record) for each in (env.unwrapped, env.unwrapped.fork())]
-    gc.disable()
-    try:
+    with no_collector():
         env.reset()
         assert [record() for record in records] == [None, None]
-    finally:
-        gc.enable()

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from jockey_env import InputError, run_episode
+from jockey_env.archive.view import Outcome
+from jockey_env.protocol.scoring import finish_of_best_ranked
 from jockey_env.wrappers import FlatSettlement, KellySettlement
 from tests.programs import make
 from tests.toy import START, write
@@ -103,6 +105,18 @@ def test_a_flat_forecast_earns_exactly_nothing(toy, workflow, level, seed):
     episode = run_episode(make(toy, workflow), lambda *_: np.full((4, 8), level), seed)
     assert set(episode.races["delivery"]) == {"silent_uniform"}
     assert set(episode.races["log_gain"]) == set(episode.days["reward"]) == {0}
+
+
+@pytest.mark.parametrize("batch", [1, 300])
+@given(seed=st.integers(0, 999), runners=st.sampled_from([3, 8, 99]))
+def test_the_best_ranked_are_those_of_a_stable_sort_in_any_batch(batch, seed, runners):
+    rng = np.random.default_rng(seed)
+    ranking, starters = rng.integers(-2, 3, (batch, 4, runners)).astype(float), rng.random((4, runners)) < 0.6
+    finish = np.tile(np.arange(1, runners + 1), (4, 1))
+    found = finish_of_best_ranked(ranking, Outcome(finish, starters), starters.sum(axis=-1))
+    for env, race in zip(rng.integers(batch, size=4), range(4), strict=True):
+        best = sorted(np.flatnonzero(starters[race]), key=(-ranking[env, race]).__getitem__)
+        assert found[:, env, race].tolist() == [*finish[race, best], 0, 0, 0][:3]
 
 
 def test_a_flat_forecast_is_ranked_by_the_seed(toy):

@@ -21,7 +21,7 @@ class RaceDays:
 
     def observation(self, days: Ints, shared: bool) -> Observation:
         """If `shared` and the days are all one, read-only views of a single observation. Otherwise new arrays."""
-        cards = {day: cards_of(self.archive, self.layout, day) for day in set(days.tolist())}
+        cards = {day: cards_of(self.archive, self.layout).shared(day) for day in set(days.tolist())}
         first = cards[days[0]]
         if shared and len(cards) == 1:
             return {name: np.broadcast_to(values, (len(days), *values.shape)) for name, values in first.items()}

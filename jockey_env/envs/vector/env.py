@@ -1,5 +1,6 @@
 """The native vector environment."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,6 +69,8 @@ class JockeyVectorEnv(VectorEnv[Observation, Any, Any]):
         self._seeds = np.zeros(num_envs, np.int64)
         self._windows = np.full((num_envs, single.windows.days + 1), OVER)
         self._number = np.zeros(num_envs, np.int64)
+        # Having freed one large block, glibc keeps a step's arrays for the next. Fresh pages would double its time.
+        np.empty(min(8 * math.prod(self.action_space.shape or ()), 4_000_000))
 
     def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Observation, dict[str, Any]]:
         seeds, envs = self._each_seed(seed), self._to_reset(options or {})
