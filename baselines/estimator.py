@@ -1,7 +1,7 @@
 """The conditional logit in scikit-learn's manner."""
 
 import warnings
-from itertools import pairwise
+from itertools import pairwise, starmap
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ from jockey_env.errors import InputError
 UNKNOWN_RIDGE = 0.5
 """A standard normal prior on the worth of an unknown, which a column may have for only a few losers."""
 PILOT_RACES = 2400
-CACHED_VALUES = 110_000
+CACHED_VALUES = 120_000
 
 
 class ConditionalLogit(BaseEstimator):
@@ -56,22 +56,21 @@ class ConditionalLogit(BaseEstimator):
         self._check_settings()
         warm = self.warm_start and hasattr(self, "coef_")
         values, order, race = self._by_race(X, groups, reset=not warm)
-        finish = _finishes(y, order, self.places)
+        finish = _finishes(y, len(race), self.places)[order]
         design, gaps = _design(values, race)
         width = values.shape[1]
         ridge = np.append(np.full(width, self.ridge), np.full(gaps.sum(), max(self.ridge, UNKNOWN_RIDGE)))
-        loss = _OnePassLoss(*_stages(design, finish, race, self.places), ridge)
+        loss = _InBlocks(*_stages(design, finish, race, self.places), ridge)
         start, hessian = (np.append(self.coef_, self.unknown_coef_[gaps]), None) if warm else _pilot(loss)
         # After a pilot each step is a pass over many races, and 1e-9 is within a hundredth of a standard error.
         weights = logit.minimise(loss, start, 1e-13 if hessian is None else 1e-9, hessian)
 
-        log_p = loss.log_probabilities(weights) if self.standard_errors or hessian is None else loss.latest_log_p
         self.coef_: Floats = weights[:width]
         self.unknown_coef_: Floats = np.zeros(width)
         self.unknown_coef_[gaps] = weights[width:]
-        errors = _standard_errors(loss.hessian(log_p)) if self.standard_errors else np.full(width, np.nan)
+        errors = _standard_errors(loss.hessian(weights)) if self.standard_errors else np.full(width, np.nan)
         self.standard_errors_ = errors[:width]
-        self.log_likelihood_ = float(loss.share @ log_p)
+        self.log_likelihood_ = loss.latest_log_likelihood
         if not self.ridge and self.log_likelihood_ > -1e-6:
             warnings.warn("the columns pick every winner, so no weights are best: set ridge", ConvergenceWarning, 2)
         return self
@@ -81,7 +80,7 @@ class ConditionalLogit(BaseEstimator):
         check_is_fitted(self)
         values, order, race = self._by_race(X, groups, reset=False)
         design, gaps = _design(values, race)
-        log_p = np.empty(len(order))
+        log_p = np.empty(len(race))
         log_p[order] = logit.Races(race).log_softmax(design @ np.append(self.coef_, self.unknown_coef_[gaps]))
         return log_p
 
@@ -98,7 +97,7 @@ class ConditionalLogit(BaseEstimator):
         """The mean gain in the winners' log likelihood over uniform probabilities, in nats a race."""
         race = _labels(groups)
         gain = self.decision_function(X, groups) + np.log(np.bincount(race)[race])
-        won = _finishes(y, np.arange(len(race)), places=1) == 1
+        won = _finishes(y, len(race), places=1) == 1
         return float(pd.Series(gain[won]).groupby(race[won]).mean().mean())
 
     def __sklearn_tags__(self) -> Any:
@@ -112,37 +111,36 @@ class ConditionalLogit(BaseEstimator):
         if not isinstance(self.places, Integral) or self.places < 1:
             raise InputError(f"places must be a whole number from 1, not {self.places!r}")
 
-    def _by_race(self, X: ArrayLike, groups: ArrayLike, reset: bool) -> tuple[Floats, Ints, Ints]:
+    def _by_race(self, X: ArrayLike, groups: ArrayLike, reset: bool) -> tuple[Floats, Ints | slice, Ints]:
         """The values with each race's rows adjacent, where each row came from, and its race."""
         values = validate_data(self, X, reset=reset, dtype=(np.float64, np.float32), ensure_all_finite=False)
         race = _labels(groups)
         if len(race) != len(values):
             raise InputError(f"X has {len(values)} rows but groups has {len(race)}")
         if (race[1:] >= race[:-1]).all():
-            return values, np.arange(len(race)), race
+            return values, slice(None), race
         order = np.argsort(race, kind="stable")
         return values[order], order, race[order]
 
 
-class _OnePassLoss(logit.Loss):
+class _InBlocks(logit.Loss):
     """The same loss for large data, where reading memory is the cost: it takes the gradient while a block is cached."""
 
     def __init__(self, X: Floats, y: Floats, labels: Ints, ridge: Floats) -> None:
         super().__init__(X, y, labels, ridge)
-        first = self.races.first
-        bounds = [*first[:: 1 + CACHED_VALUES * len(first) // self.X.size], len(labels)]
-        self._blocks = [(slice(*ends), logit.Races(labels[slice(*ends)])) for ends in pairwise(bounds)]
+        self._y, first = y, self.races.first
+        bounds = [*first[:: 1 + CACHED_VALUES * len(first) // X.size], len(labels)]
+        self._blocks = [logit.Loss(X[rows], y[rows], labels[rows]) for rows in starmap(slice, pairwise(bounds))]
 
-    def log_probabilities(self, weights: Floats) -> Floats:
-        log_p, self._gradient = np.empty(len(self.X)), 2 * self.ridge * weights
-        for rows, races in self._blocks:
-            log_p[rows] = races.log_softmax(self.X[rows] @ weights)
-            self._gradient += (self.counts[rows] * np.exp(log_p[rows]) - self.share[rows]) @ self.X[rows]
-        self.latest_log_p = log_p
-        return log_p
+    def unpenalised(self, weights: Floats) -> tuple[float, Floats]:
+        values, gradients = zip(*(block.unpenalised(weights) for block in self._blocks), strict=True)
+        self.latest_log_likelihood = -float(sum(values))
+        return -self.latest_log_likelihood, np.sum(gradients, axis=0)
 
-    def gradient(self, weights: Floats, log_p: Floats) -> Floats:
-        return self._gradient if log_p is self.latest_log_p else super().gradient(weights, log_p)
+    def sample(self, every: int) -> logit.Loss:
+        first, sizes = self.races.first[::every], self.races.sizes[::every]
+        rows = rows_between(first, first + sizes)
+        return logit.Loss(self.X.take(rows, axis=0), self._y[rows], np.repeat(first, sizes), self.ridge / every)
 
 
 def _labels(groups: Any) -> Ints:
@@ -152,16 +150,17 @@ def _labels(groups: Any) -> Ints:
     return runs.spread(pd.factorize(labels[runs.first])[0])
 
 
-def _finishes(y: Any, order: Ints, places: int) -> Floats:
-    """Finishing positions, infinite for the unplaced."""
-    if np.shape(y) != order.shape:
-        raise InputError(f"y must hold one value for each of the {len(order)} rows, but has the shape {np.shape(y)}")
-    finish = pd.Series(y, copy=False).to_numpy(float, na_value=0).take(order)
-    if (finish != finish.round().clip(0, MAX_RUNNERS)).any() or not (finish == 1).any():
+def _finishes(y: Any, rows: int, places: int) -> Ints:
+    """Finishing positions, 0 for the unplaced."""
+    if np.shape(y) != (rows,):
+        raise InputError(f"y must hold one value for each of the {rows} rows, but has the shape {np.shape(y)}")
+    given = pd.Series(y, copy=False).to_numpy(float, na_value=0)
+    finish = given.clip(0, MAX_RUNNERS).astype(np.int8)
+    if (finish != given).any() or not (finish == 1).any():
         raise InputError("y must be 1 for winners, and for the others 0 or their finishing position")
     if places > 1 and finish.max() == 1:
         raise InputError(f"places={places} needs finishing positions in y, which marks only the winners")
-    return np.where(finish > 0, finish, np.inf)
+    return finish
 
 
 def _design(values: Floats, race: Ints) -> tuple[Floats, Bools]:
@@ -189,24 +188,22 @@ def _needs_no_differences(values: Floats, race: Ints) -> bool:
     return values.dtype == np.float64 and bool((1000 * differences > np.abs(values).max(axis=0)).all())
 
 
-def _pilot(loss: logit.Loss) -> tuple[Floats, Floats | None]:
+def _pilot(loss: _InBlocks) -> tuple[Floats, Floats | None]:
     """Weights and a Hessian to begin with, from a sample of the races if they are many and it identifies them all."""
-    races, zeros = loss.races, np.zeros(loss.X.shape[1])
-    if (every := len(races.first) // max(PILOT_RACES, 15 * len(zeros))) < 4:
+    zeros = np.zeros(loss.X.shape[1])
+    if (every := len(loss.races.first) // max(PILOT_RACES, 15 * len(zeros))) < 4:
         return zeros, None
-    first, sizes = races.first[::every], races.sizes[::every]
-    rows = rows_between(first, first + sizes)
-    pilot = logit.Loss(loss.X[rows], loss.share[rows], np.repeat(first, sizes), loss.ridge / every)
-    weights = logit.minimise(pilot, zeros, tolerance=1e-2)
-    hessian = every * pilot.hessian(pilot.log_probabilities(weights))
+    pilot, rough = loss.sample(every), loss.sample(5 * every)
+    weights = logit.minimise(pilot, zeros, tolerance=1e-2, hessian=5 * rough.hessian(zeros))
+    hessian = every * pilot.hessian(weights)
     return weights, None if np.isnan(_standard_errors(hessian)).any() else hessian
 
 
-def _stages(design: Floats, finish: Floats, race: Ints, places: int) -> tuple[Floats, Floats, Ints]:
+def _stages(design: Floats, finish: Ints, race: Ints, places: int) -> tuple[Floats, Floats, Ints]:
     """`X, y, groups`, with a race of its own for each place."""
     if places == 1:
         return design, (finish == 1).astype(float), race
-    stage, rows = np.nonzero(finish >= np.arange(1, min(places, np.bincount(race).max()) + 1)[:, None])
+    stage, rows = np.nonzero((finish == 0) | (finish > np.arange(min(places, np.bincount(race).max()))[:, None]))
     return design[rows], (finish[rows] == stage + 1).astype(float), stage * len(race) + race[rows]
 
 

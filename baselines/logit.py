@@ -18,11 +18,11 @@ class Races:
 
     def __init__(self, groups: ArrayLike) -> None:
         labels = np.asarray(groups)
-        self.first = np.flatnonzero(np.append(len(labels) > 0, labels[1:] != labels[:-1]))
-        self.sizes = np.diff(self.first, append=len(labels))
+        bounds = np.concatenate([[len(labels) > 0], labels[1:] != labels[:-1], [True]]).nonzero()[0]
+        self.first, self.sizes = bounds[:-1], bounds[1:] - bounds[:-1]
 
     def spread(self, of_races: NDArray) -> NDArray:
-        return np.repeat(of_races, self.sizes, axis=0)
+        return of_races.repeat(self.sizes, axis=0)
 
     def total(self, values: NDArray) -> NDArray:
         return self.spread(np.add.reduceat(values, self.first))
@@ -38,11 +38,17 @@ class Races:
         below_top = np.where(known, values - self.spread(np.fmax.reduceat(values, self.first)), 0)
         return known * (below_top - self.total(below_top) / np.maximum(self.total(known.astype(values.dtype)), 1))
 
-    def log_softmax(self, utilities: Floats) -> Floats:
+    def exponentials(self, utilities: Floats) -> tuple[Floats, Floats, Floats]:
+        """The utilities, shifted within each race if they would overflow; their exponentials; and each race's sum."""
         # The exponential is safe up to 700, and finding each race's maximum is slow.
-        safe = utilities.min(initial=0) > -700 and utilities.max(initial=0) < 700
-        shifted = utilities if safe else utilities - self.spread(np.maximum.reduceat(utilities, self.first))
-        return shifted - self.spread(np.log(np.add.reduceat(np.exp(shifted), self.first)))
+        if not (utilities.min(initial=0) > -700 and utilities.max(initial=0) < 700):
+            utilities = utilities - self.spread(np.maximum.reduceat(utilities, self.first))
+        exponentials = np.exp(utilities)
+        return utilities, exponentials, np.add.reduceat(exponentials, self.first)
+
+    def log_softmax(self, utilities: Floats) -> Floats:
+        shifted, _, sums = self.exponentials(utilities)
+        return shifted - self.spread(np.log(sums))
 
 
 class Loss:
@@ -53,24 +59,33 @@ class Loss:
     ) -> None:
         """`counts` is how much each row's race counts for."""
         self.X, self.races, self.ridge = X, Races(groups), ridge
-        winners = self.races.total(y)
-        self.counts = counts * (winners > 0)
-        self.share = counts * y / np.where(winners > 0, winners, 1)
+        self._winners = np.flatnonzero(y > 0)
+        self._won = self.races.first.searchsorted(self._winners, "right") - 1
+        wins = y[self._winners] / np.bincount(self._won, y[self._winners])[self._won]
+        self._shares = wins * (counts[self._winners] if isinstance(counts, np.ndarray) else counts)
+        self.race_counts = np.bincount(self._won, self._shares, len(self.races.first))
 
-    def log_probabilities(self, weights: Floats) -> Floats:
-        return self.races.log_softmax((self.X @ weights.astype(self.X.dtype)).astype(float, copy=False))
+    def of_utilities(self, utilities: Floats) -> tuple[float, Floats]:
+        """The negative log likelihood, and its gradient in the utilities: expected wins less actual ones."""
+        shifted, slopes, sums = self.races.exponentials(utilities)
+        slopes *= self.races.spread(self.race_counts / sums)
+        slopes[self._winners] -= self._shares
+        return float(self._shares @ (np.log(sums[self._won]) - shifted[self._winners])), slopes
 
-    def objective(self, weights: Floats, log_p: Floats) -> float:
-        return float(self.ridge * weights @ weights - self.share @ log_p)
+    def unpenalised(self, weights: Floats) -> tuple[float, Floats]:
+        """The same, with its gradient in the weights."""
+        value, slopes = self.of_utilities(self._utilities(weights))
+        return value, slopes.astype(self.X.dtype, copy=False) @ self.X
 
-    def gradient(self, weights: Floats, log_p: Floats) -> Floats:
-        return 2 * self.ridge * weights + (self.counts * np.exp(log_p) - self.share).astype(self.X.dtype) @ self.X
+    def value_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
+        value, gradient = self.unpenalised(weights)
+        return value + float(self.ridge * weights @ weights), gradient + 2 * self.ridge * weights
 
-    def hessian(self, log_p: Floats) -> Floats:
+    def hessian(self, weights: Floats) -> Floats:
         """2 * ridge * I, plus each race's covariance of x under p."""
         total = 2.0 * self.ridge * np.eye(self.X.shape[1])
-        p = np.exp(log_p).astype(self.X.dtype)
-        root = np.sqrt(self.counts * p).astype(self.X.dtype)
+        p = np.exp(self.races.log_softmax(self._utilities(weights))).astype(self.X.dtype)
+        root = np.sqrt(self.races.spread(self.race_counts) * p).astype(self.X.dtype)
         # Races of one size stack into a block, whose means are a single product.
         for size in np.unique(self.races.sizes):
             first = self.races.first[self.races.sizes == size]
@@ -82,6 +97,9 @@ class Loss:
                 flat = x.reshape(rows.size, -1)
                 total += flat.T @ flat
         return total
+
+    def _utilities(self, weights: Floats) -> Floats:
+        return (self.X @ weights.astype(self.X.dtype, copy=False)).astype(float, copy=False)
 
 
 def softmax(utilities: ArrayLike, groups: ArrayLike) -> Floats:
@@ -100,25 +118,23 @@ def minimise(loss: Loss, weights: Floats, tolerance: float = 1e-13, hessian: Flo
 
     It ends once a step promises less than the share `tolerance` of the loss. `hessian` is a guess to begin with.
     """
-    log_p, uniform = loss.log_probabilities(weights), -loss.races.spread(np.log(loss.races.sizes))
-    if loss.objective(weights, log_p) > loss.objective(0 * weights, uniform):
+    value, gradient = loss.value_and_gradient(weights)
+    if weights.any() and value > loss.race_counts @ np.log(loss.races.sizes):
         # Far from the optimum the probabilities saturate, and the Hessian says nothing.
-        weights, log_p, hessian = 0 * weights, uniform, None
-    value, gradient = loss.objective(weights, log_p), loss.gradient(weights, log_p)
-    inverse, promised = pseudo_inverse(loss.hessian(log_p) if hessian is None else hessian), np.inf
+        return minimise(loss, 0 * weights, tolerance)
+    inverse, promised = pseudo_inverse(loss.hessian(weights) if hessian is None else hessian), np.inf
     for _ in range(MAX_STEPS):
         if not 0 <= gradient @ inverse @ gradient <= promised / 2:
-            inverse = pseudo_inverse(loss.hessian(log_p))
+            inverse = pseudo_inverse(loss.hessian(weights))
         step = -inverse @ gradient
         promised = float(-gradient @ step)
         if promised <= tolerance * (1 + value):
             return weights + step
-        while loss.objective(weights + step, log_p := loss.log_probabilities(weights + step)) > value:
+        while (reached := loss.value_and_gradient(weights + step))[0] > value:
             # A step that overshot has broken its promise, so the next one gets a fresh Hessian.
             step, promised = step / 2, 0.0
-        weights, before = weights + step, gradient
-        value, gradient = loss.objective(weights, log_p), loss.gradient(weights, log_p)
-        inverse = _bfgs(inverse, step, gradient - before)
+        inverse = _bfgs(inverse, step, reached[1] - gradient)
+        weights, (value, gradient) = weights + step, reached
     return weights
 
 

@@ -53,10 +53,12 @@ class Trees:
         self._centred = np.array([row for name, row in rows.items() if not name.startswith(OF_THE_RACE)], np.intp)
         self._raw = [row for name, row in rows.items() if name.startswith(OF_THE_RACE) or name in UNCENTRED]
         loss = Loss(np.empty((len(examples.y), 0)), examples.y, examples.groups, counts=examples.counts)
+        counts = loss.races.spread(loss.race_counts)
 
         def gradient_and_hessian(scores: Floats, _: object) -> tuple[Floats, Floats]:
-            p = np.exp(loss.races.log_softmax(scores + HEAD_START * logit_utilities))
-            return loss.counts * p - loss.share, loss.counts * p * (1 - p)
+            utilities = scores + HEAD_START * logit_utilities
+            p = np.exp(loss.races.log_softmax(utilities))
+            return loss.of_utilities(utilities)[1], counts * p * (1 - p)
 
         lightgbm = require_lightgbm()
         data = lightgbm.Dataset(examples.matrix(self._columns), params=SETTINGS)

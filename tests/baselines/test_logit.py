@@ -22,14 +22,14 @@ def test_gradient_and_hessian_are_the_objectives_finite_differences(seed, ridge)
     X, y, groups = ragged(seed)
     loss, weights = logit.Loss(X, y, groups, ridge, counts=1 + groups % 3), np.array([0.3, -1.0, 0.6])
 
-    def gradient(at):
-        return loss.gradient(at, loss.log_probabilities(at))
+    def value(at):
+        return loss.value_and_gradient(at)[0]
 
-    slope = approx_fprime(weights, lambda at: loss.objective(at, loss.log_probabilities(at)))
-    np.testing.assert_allclose(gradient(weights), slope, atol=1e-4)
-    np.testing.assert_allclose(
-        loss.hessian(loss.log_probabilities(weights)), approx_fprime(weights, gradient), atol=1e-4
-    )
+    def gradient(at):
+        return loss.value_and_gradient(at)[1]
+
+    np.testing.assert_allclose(gradient(weights), approx_fprime(weights, value), atol=1e-4)
+    np.testing.assert_allclose(loss.hessian(weights), approx_fprime(weights, gradient), atol=1e-4)
 
 
 def test_dead_heaters_share_one_win():
