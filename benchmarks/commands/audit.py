@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jockey_env.benchmarks.commands.run import Sandbox
+from jockey_env.benchmarks.commands import MovedData, Sandbox
 from jockey_env.errors import JockeyError
 
 
@@ -15,18 +15,18 @@ def register(app: typer.Typer) -> None:
 
 def audit(
     folder: Annotated[Path, typer.Argument(help="A study's folder.")],
-    data: Annotated[Path | None, typer.Option(help="The archive, if it is no longer where it was.")] = None,
+    data: MovedData = None,
     execute: Annotated[bool, typer.Option("--execute", help="Also run the sealed programs again.")] = False,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes. Default: up to one a core.")] = None,
     sandbox: Sandbox = "auto",
 ) -> None:
     """Check a study's checksums, serve its reads again, and recompute its scores and fees."""
     from jockey_env.archive.manifest import checksum
-    from jockey_env.benchmarks.audit import checks as auditing
+    from jockey_env.benchmarks.audit import checks
     from jockey_env.benchmarks.study.checksums import MANIFEST
     from jockey_env.benchmarks.study.progress import printable
 
-    done = auditing.audit(folder, data, execute=execute, sandbox=sandbox, jobs=jobs)
+    done = checks.audit(folder, data, execute=execute, sandbox=sandbox, jobs=jobs)
     for finding in done.findings:
         print(printable(f"{finding.file}: {finding.problem}"))
     if not done.passed:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from jockey_env.benchmarks.commands import Data, Days, Sandbox, Seed, Start
 from jockey_env.errors import InputError
 
 
@@ -15,10 +16,10 @@ def register(app: typer.Typer) -> None:
 
 def mcp(
     name: Annotated[str, typer.Option(help="The scaffold's name in the results.")] = "scaffold",
-    data: Annotated[Path | None, typer.Option(help="An archive. Default: the built-in world.")] = None,
-    start: Annotated[str | None, typer.Option(help="The first race day, as YYYY-MM-DD.")] = None,
-    days: Annotated[int, typer.Option(help="Race days to run.")] = 10,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    data: Data = None,
+    start: Start = None,
+    days: Days = 10,
+    seed: Seed = 0,
     repeat: Annotated[int, typer.Option(min=0, help="Tells apart several runs of one scaffold in a folder.")] = 0,
     out: Annotated[Path | None, typer.Option(help="A folder for the results. The same command resumes.")] = None,
     port: Annotated[
@@ -28,7 +29,7 @@ def mcp(
     model: Annotated[str | None, typer.Option(help="The model that forecasts in the adaptive workflow.")] = None,
     base_url: Annotated[str | None, typer.Option(help="That model's server.")] = None,
     api_key_env: Annotated[str | None, typer.Option(help="The variable that holds that server's key.")] = None,
-    sandbox: Annotated[str, typer.Option(help="'off' runs programs unconfined, with all of your rights.")] = "auto",
+    sandbox: Sandbox = "auto",
 ) -> None:
     """Serve one paired trajectory's tools to an outside scaffold, over the Model Context Protocol."""
     if workflow not in ("program", "adaptive"):

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from jockey_env.benchmarks.commands import MovedData
+
 
 def register(app: typer.Typer) -> None:
     app.command()(report)
@@ -12,7 +14,7 @@ def register(app: typer.Typer) -> None:
 
 def report(
     folder: Annotated[Path, typer.Argument(help="What `study` or `run --out` wrote.")],
-    data: Annotated[Path | None, typer.Option(help="The study's archive, if it has moved.")] = None,
+    data: MovedData = None,
 ) -> None:
     """Write a study's report.html, with CSV and LaTeX tables beside it."""
     from jockey_env.benchmarks.report.page import write_report

@@ -9,10 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from jockey_env.benchmarks.commands import Data, Days, NewUrls, Sandbox, Seed, Start
 from jockey_env.errors import InputError
-
-Sandbox = Annotated[str, typer.Option(help="'off' runs programs unconfined, with all of your rights.")]
-NewUrls = Annotated[bool, typer.Option("--new-urls", help="Accept that the folder's models have moved to new URLs.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -23,10 +21,10 @@ def run(
     policy: Annotated[
         list[str] | None, typer.Option(help="A reference, a strategy.py or module:object. Default: the ladder.")
     ] = None,
-    data: Annotated[Path | None, typer.Option(help="An archive. Default: the built-in world.")] = None,
-    start: Annotated[str | None, typer.Option(help="The first race day, as YYYY-MM-DD.")] = None,
-    days: Annotated[int, typer.Option(min=1, help="Race days to run.")] = 10,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    data: Data = None,
+    start: Start = None,
+    days: Days = 10,
+    seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="Keep the records and a report here. Run again to go on.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print only a JSON list, an object a policy.")] = False,
     sandbox: Sandbox = "auto",
@@ -49,7 +47,6 @@ def run(
     """Run policies or a language model through a window of race days, and print their results."""
     from jockey_env.baselines.ladder import ladder
     from jockey_env.benchmarks.leaderboard import leaderboard
-    from jockey_env.benchmarks.study import settings as study_file
     from jockey_env.benchmarks.study.plan import Study
     from jockey_env.benchmarks.study.running import run_into, run_unstored, write_report_of
     from jockey_env.sources.locate import locate
@@ -74,7 +71,7 @@ def run(
         entries = [{"name": name} for name in dict.fromkeys(policy or ())]
         entries.append({"name": model, "model": model, "workflow": workflow, **of_model})
     settings = {"data": data, "start": start, "days": days, "seed": seed, "policy": entries}
-    study = Study.of(*study_file.read(settings), sandbox)
+    study = Study.of(settings, sandbox)
     if model is not None and out is None:
         out = _fresh_folder()
         print(f"The model's replies are kept. To go on after a stop, add --out {out}", file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from jockey_env.benchmarks.commands.run import NewUrls, Sandbox
+from jockey_env.benchmarks.commands import NewUrls, Sandbox
 from jockey_env.errors import InputError
 
 
@@ -24,14 +24,13 @@ def study(
     new_urls: NewUrls = False,
 ) -> None:
     """Run policies x workflows x repeats x windows x tariffs, and write the report. Run it again to go on."""
-    from jockey_env.benchmarks.study import settings as study_file
     from jockey_env.benchmarks.study.plan import Study
     from jockey_env.benchmarks.study.preview import preview
     from jockey_env.benchmarks.study.running import run_into, write_report_of
 
     if out is None and not dry_run:
         raise InputError("name the study's folder with --out, or check the file with --dry-run")
-    planned = Study.of(*study_file.read(file), sandbox)
+    planned = Study.of(file, sandbox)
     if dry_run or out is None:
         print(preview(planned, out, new_urls))
         return

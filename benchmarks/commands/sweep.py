@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from jockey_env.benchmarks.commands import Data, Seed
 from jockey_env.errors import InputError
 
 Values = list[str] | None
@@ -30,8 +31,8 @@ def sweep(
     tune: Annotated[Dates, typer.Option(metavar="FROM TO", help="Default: 50 race days before the test.")] = None,
     test: Annotated[Dates, typer.Option(metavar="FROM TO", help="Default: the default window.")] = None,
     by: Annotated[str | None, typer.Option(help="The measure to choose by. Default: log_gain.")] = None,
-    data: Annotated[Path | None, typer.Option(help="An archive. Default: the built-in world.")] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    data: Data = None,
+    seed: Seed = 0,
     out: Annotated[Path | None, typer.Option(help="A folder for sweep.csv and sweep.png.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print only a JSON list, an object a row.")] = False,
 ) -> None:
@@ -42,20 +43,18 @@ def sweep(
     from rich.console import Console
     from rich.progress import Progress
 
-    from jockey_env.benchmarks.sweep import options as sweep_options
-    from jockey_env.benchmarks.sweep import text as sweep_text
-    from jockey_env.benchmarks.sweep.search import sweep as run_sweep
+    from jockey_env.benchmarks.sweep import options, search, text
     from jockey_env.sources.locate import locate
 
     # What is dearest to change comes first, and so changes least often.
     named = {"training_races": training_races, "ridge": ridge, "temperature": temperature, "kelly_cap": kelly_cap}
-    grid, archive = sweep_options.grid_of(policy or [], named, other or []), locate(data)
+    grid, archive = options.grid_of(policy or [], named, other or []), locate(data)
     if out:
         _make_folder(out)
     with Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("Sweeping", total=None)
-        table = run_sweep(
-            sweep_options.make_policy,
+        table = search.sweep(
+            options.make_policy,
             grid,
             tune,
             test,
@@ -65,9 +64,9 @@ def sweep(
             plot=out / "sweep.png" if out else None,
             on_progress=lambda done, steps: progress.update(task, completed=done, total=steps),
         )
-    print(sweep_text.as_json(table) if as_json else sweep_text.summary(archive, table))
+    print(text.as_json(table) if as_json else text.summary(archive, table))
     if out:
-        (out / "sweep.csv").write_text(sweep_text.as_csv(table), "utf-8")
+        (out / "sweep.csv").write_text(text.as_csv(table), "utf-8")
 
 
 def _make_folder(out: Path) -> None:

@@ -66,7 +66,19 @@ class Trial(Plan):
     cause: str = ""
     """Why it failed."""
     figures: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    """Once it has finished: see `benchmarks.figures`."""
+    """Once it has finished: see `headlines.figures`."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What plans are added under. A study holds all its trials to the same."""
+
+    tariffs: Mapping[str, Tariff] = field(default_factory=lambda: {STANDARD: Tariff()})
+    limits: Limits = field(default_factory=Limits)
+    policies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By name, whatever decides how a policy behaves."""
+    new_urls: bool = False
+    """Whether a model that is there may have moved to another server."""
 
 
 class Contents(pydantic.BaseModel):
@@ -80,7 +92,6 @@ class Contents(pydantic.BaseModel):
     limits: Limits = Limits()
     tariffs: dict[str, Tariff] = {}
     policies: dict[str, dict[str, Any]] = {}
-    """By name, whatever decides how a policy behaves."""
     plans: list[Plan] = []
 
     @classmethod
@@ -135,10 +146,9 @@ class Contents(pydantic.BaseModel):
         for plan in more.plans:
             changes = changes or _changes(plan.key, vars(plans.setdefault(plan.key, plan)), vars(plan))
         if changes:
-            moved = ". If only a model's server has moved, pass --new-urls" * any(
-                "base_url" in each for each in changes
-            )
-            raise InputError(f"{'; '.join(sorted(changes))}. Undo that, or use a new name or another folder{moved}")
+            listed = "; ".join(sorted(changes))
+            moved = ". If only a model's server has moved, pass --new-urls" if "base_url" in listed else ""
+            raise InputError(f"{listed}. Undo that, or use a new name or another folder{moved}")
         joined = {"tariffs": self.tariffs | more.tariffs, "policies": self.policies | more.policies}
         return more.model_copy(update={**joined, "plans": list(plans.values())})
 

@@ -7,7 +7,7 @@ manifest.sha256     the checksums of the above, but for records that are unfinis
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields, replace
 from pathlib import Path
@@ -20,12 +20,12 @@ from filelock import FileLock, Timeout
 from jockey_env.archive.manifest import checksum
 from jockey_env.archive.store import Archive
 from jockey_env.benchmarks.study.checksums import MANIFEST, Checksums, writing
-from jockey_env.benchmarks.study.contents import STANDARD, STUDY, Contents, Plan, State, Trial
+from jockey_env.benchmarks.study.contents import STUDY, Contents, Plan, State, Terms, Trial
 from jockey_env.benchmarks.study.headlines import figures
 from jockey_env.envs.episode import Episode
 from jockey_env.errors import InputError, OutageError, explain
 from jockey_env.protocol.results import Results
-from jockey_env.protocol.rules import Limits, Tariff
+from jockey_env.protocol.rules import Tariff
 from jockey_env.record import storage
 from jockey_env.record.log import Record
 from jockey_env.sources.locate import Data, locate
@@ -107,28 +107,21 @@ class Folder:
                     found[trial.key] = f"{name} {fault}"
         return found
 
-    def extended(
-        self,
-        plans: Iterable[Plan],
-        tariffs: Mapping[str, Tariff] | None = None,
-        limits: Limits | None = None,
-        policies: Mapping[str, Mapping[str, Any]] | None = None,
-        new_urls: bool = False,
-    ) -> Contents:
+    def extended(self, plans: Sequence[Plan], terms: Terms) -> Contents:
         """What `add` would make of the study. It raises if they clash, or if going on would seal an altered file."""
-        if altered := list(self.alterations(map(self.trial, plans := list(plans))).values()):
+        if altered := list(self.alterations(map(self.trial, plans)).values()):
             raise InputError(f"{self.path}/{altered[0]}: restore it, or delete that trial's record and outcome")
         more = Contents(
             data=location(self.archive),
             archive=self.contents.archive,
-            limits=limits or Limits(),
-            tariffs=dict(tariffs or {STANDARD: Tariff()}),
-            policies=orjson.loads(orjson.dumps(policies or {})),
-            plans=plans,
+            limits=terms.limits,
+            tariffs=dict(terms.tariffs),
+            policies=orjson.loads(orjson.dumps(terms.policies)),
+            plans=list(plans),
         )
         kept = self.contents.without(self._corrected(more))
         try:
-            return (kept.at_urls_of(more) if new_urls else kept).extended(more)
+            return (kept.at_urls_of(more) if terms.new_urls else kept).extended(more)
         except InputError as error:
             raise InputError(f"this is not the study in {self.path}: {error}") from None
 
@@ -150,16 +143,9 @@ class LockedFolder(Folder):
         super().__init__(path, archive, contents)
         self._checksums = Checksums(path)
 
-    def add(
-        self,
-        plans: Iterable[Plan],
-        tariffs: Mapping[str, Tariff] | None = None,
-        limits: Limits | None = None,
-        policies: Mapping[str, Mapping[str, Any]] | None = None,
-        new_urls: bool = False,
-    ) -> list[Trial]:
+    def add(self, plans: Sequence[Plan], terms: Terms | None = None) -> list[Trial]:
         """Each plan's trial, be it new or here already. A changed tariff, limit, policy or plan is refused."""
-        contents = self.extended(plans := list(plans), tariffs, limits, policies, new_urls)
+        contents = self.extended(plans, terms or Terms())
         listed = (plan.record_name for plan in plans if plan.record_name in self._checksums.listed)
         self._checksums.remove(name for name in listed if not (self.path / name).exists())
         corrected = self._corrected(contents)

@@ -12,7 +12,7 @@ from jockey_env.agents.mcp_server import serve_http, serve_stdio, server_for
 from jockey_env.agents.scaffold import ScaffoldDesk
 from jockey_env.archive.clock import date_of
 from jockey_env.benchmarks.leaderboard import leaderboard
-from jockey_env.benchmarks.study.contents import Plan
+from jockey_env.benchmarks.study.contents import Plan, Terms
 from jockey_env.benchmarks.study.folder import Folder
 from jockey_env.benchmarks.study.headlines import figures
 from jockey_env.envs.episode import Episode
@@ -37,7 +37,7 @@ def serve(
     with ExitStack() as held:
         listener = None if port is None else held.enter_context(_listen(port))
         folder = held.enter_context(Folder.lock(out, inner.archive)) if out else None
-        record = folder.add([plan], policies={name: {"outside": True}})[0].record if folder else None
+        record = folder.add([plan], Terms(policies={name: {"outside": True}}))[0].record if folder else None
         server = server_for(ScaffoldDesk(FrozenPair(env), seed, record, finish))
         if listener:
             print(f"Serving at http://127.0.0.1:{listener.getsockname()[1]}/mcp", file=sys.stderr, flush=True)

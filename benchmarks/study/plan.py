@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from jockey_env.archive.store import Archive
 from jockey_env.baselines.programs import Strategy
 from jockey_env.benchmarks.policies.names import Prompted, workflow_of
-from jockey_env.benchmarks.study.contents import Plan
+from jockey_env.benchmarks.study.contents import Plan, Terms
 from jockey_env.benchmarks.study.folder import location
-from jockey_env.benchmarks.study.settings import Entry, Settings
+from jockey_env.benchmarks.study.settings import Entry, Given, Settings, read_settings
 from jockey_env.benchmarks.study.task import Task
 from jockey_env.envs.policy import Access
 from jockey_env.envs.windows import Windows
@@ -31,9 +31,9 @@ class Study:
     """Repeat by repeat, so that a study that is part done already compares all of its policies."""
 
     @classmethod
-    def of(cls, settings: Settings, base: Path, sandbox: str = "auto") -> "Study":
+    def of(cls, given: Given, sandbox: str = "auto") -> "Study":
         """Every policy is made once, so that a mistake in any of them shows before anything runs."""
-        mode = sandbox_mode(sandbox)
+        (settings, base), mode = read_settings(given), sandbox_mode(sandbox)
         archive = locate(settings.data and base / settings.data.expanduser())
         windows = settings.windows(archive)
         repeats = sum((each.repeats or settings.repeats) * len(each.workflow or [None]) for each in settings.policy)
@@ -52,10 +52,10 @@ class Study:
     def plans(self) -> list[Plan]:
         return [task.plan for task in self.tasks]
 
-    @property
-    def definitions(self) -> dict[str, dict[str, Any]]:
-        """What the folder holds each policy to. The audit needs to know of a forecaster, which no record shows."""
-        return {task.plan.policy: task.definition | task.traits for task in self.tasks}
+    def terms(self, new_urls: bool) -> Terms:
+        """The audit needs to know of a forecaster, which no record shows, so it counts with a policy's definition."""
+        policies = {task.plan.policy: task.definition | task.traits for task in self.tasks}
+        return Terms(self.settings.named_tariffs, self.settings.limits, policies, new_urls)
 
     def most_model_calls(self, plan: Plan) -> int:
         """With Adaptive, each race is forecast once for each arm."""

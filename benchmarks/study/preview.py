@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jockey_env.benchmarks.leaderboard import table
 from jockey_env.benchmarks.policies.names import Prompted
+from jockey_env.benchmarks.study.contents import Plan
 from jockey_env.benchmarks.study.folder import Folder, require_room, stored_or_new
 from jockey_env.benchmarks.study.plan import Study
 from jockey_env.benchmarks.study.task import Task
@@ -47,10 +48,10 @@ def preview(study: Study, out: Path | None = None, new_urls: bool = False) -> st
     )
 
 
-def _unfinished(study: Study, out: Path, new_urls: bool) -> set[object]:
+def _unfinished(study: Study, out: Path, new_urls: bool) -> set[Plan]:
     require_room(out)
     folder = Folder(out, study.archive, stored_or_new(out, study.archive))
-    folder.extended(study.plans, study.settings.named_tariffs, study.settings.limits, study.definitions, new_urls)
+    folder.extended(study.plans, study.terms(new_urls))
     return {plan for plan in study.plans if folder.trial(plan).state != "finished"}
 
 

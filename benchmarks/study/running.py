@@ -1,17 +1,17 @@
 """Runs a study into its folder, or goes on with the one that is there."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from jockey_env.benchmarks.study import settings as study_file
-from jockey_env.benchmarks.study import workers as study_workers
+from jockey_env.benchmarks.study import workers
 from jockey_env.benchmarks.study.contents import Trial
 from jockey_env.benchmarks.study.folder import Folder, LockedFolder
 from jockey_env.benchmarks.study.plan import Study
 from jockey_env.benchmarks.study.progress import Watcher, label, printable
+from jockey_env.benchmarks.study.settings import Given
 from jockey_env.benchmarks.study.task import Ended, Task
 from jockey_env.errors import InputError, OutageError
 
@@ -41,7 +41,7 @@ class StudyRun:
 
 
 def run_study(
-    settings: str | os.PathLike[str] | Mapping[str, Any],
+    settings: Given,
     out: str | os.PathLike[str],
     *,
     jobs: int | None = None,
@@ -57,7 +57,7 @@ def run_study(
     with 1 they run in this process. `cluster` is the address of a Dask scheduler to run them on instead. `new_urls`
     accepts that the same models have moved to another `base_url`.
     """
-    study = Study.of(*study_file.read(settings), sandbox)
+    study = Study.of(settings, sandbox)
     done = run_into(study, out, jobs=jobs, cluster=cluster, new_urls=new_urls, progress=progress)
     if report:
         write_report_of(done)
@@ -76,11 +76,9 @@ def run_into(
     if jobs is not None and (jobs < 1 or cluster is not None):
         raise InputError("jobs must be 1 or more, and is for this machine only: a cluster's workers set their own")
     with ExitStack() as held:
-        client = None if cluster is None else held.enter_context(study_workers.connect(cluster))
+        client = None if cluster is None else held.enter_context(workers.connect(cluster))
         folder = held.enter_context(Folder.lock(out, study.archive))
-        trials = folder.add(
-            study.plans, study.settings.named_tariffs, study.settings.limits, study.definitions, new_urls
-        )
+        trials = folder.add(study.plans, study.terms(new_urls))
         due = [
             replace(task, folder=folder.path)
             for task, trial in zip(study.tasks, trials, strict=True)
@@ -97,7 +95,7 @@ def run_into(
 
 def run_unstored(study: Study) -> list[dict[str, Any]]:
     """Each trajectory's figures, one after another. With nothing to go on from, the first error is raised."""
-    with study_workers.sandbox_kept(study.tasks), Watcher(study.plans) as watcher:
+    with workers.sandbox_kept(study.tasks), Watcher(study.plans) as watcher:
         return [task.run(watcher.day_run, watcher.of_agent(task.plan)) for task in study.tasks]
 
 
@@ -113,13 +111,13 @@ def headline(cause: str) -> str:
     return printable(cause.partition("\n\n")[0])[:500]
 
 
-def _endings(tasks: Sequence[Task], jobs: int | None, client: Any, watcher: Watcher) -> study_workers.Endings:
+def _endings(tasks: Sequence[Task], jobs: int | None, client: Any, watcher: Watcher) -> workers.Endings:
     if client is not None:
         watcher.say(f"{sum(client.nthreads().values())} threads of the cluster are there; more may join at any time")
-        return study_workers.on_cluster(tasks, client)
+        return workers.on_cluster(tasks, client)
     if jobs == 1:
-        return study_workers.here(tasks, watcher)
-    return study_workers.in_processes(tasks, jobs)
+        return workers.here(tasks, watcher)
+    return workers.in_processes(tasks, jobs)
 
 
 def _book(folder: LockedFolder, task: Task, ended: Ended, watcher: Watcher) -> bool:

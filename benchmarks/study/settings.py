@@ -25,6 +25,8 @@ OneOrMore = Annotated[
 ]
 Date = Annotated[dt.date, BeforeValidator(as_date)]
 Count = Annotated[StrictInt, Field(gt=0)]
+Given = str | os.PathLike[str] | Mapping[str, Any]
+"""A TOML file, or a dict of the same shape."""
 
 
 class Entry(BaseModel):
@@ -108,7 +110,7 @@ class Settings(BaseModel):
         return [str(date_of(day)) for day in dict.fromkeys(firsts)]
 
 
-def read(given: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[Settings, Path]:
+def read_settings(given: Given) -> tuple[Settings, Path]:
     """The settings, and the folder that their paths start from: the file's own, or else the current one."""
     if isinstance(given, Mapping):
         return _checked(given, "bad settings"), Path.cwd()

@@ -54,9 +54,9 @@ def sweep(
     if clash := {"start", "days", "num_envs", "autoreset_mode"} & set(env_settings):
         raise InputError(f"a sweep sets {min(clash)} itself: give tune=(from, to) and test=(from, to)")
     if plot is not None:
-        from jockey_env.benchmarks.sweep import plot as sweep_plot
+        from jockey_env.benchmarks.sweep.plot import figure, require_target
 
-        sweep_plot.require_target(plot)
+        require_target(plot)
     both, tables, done = periods(archive, tune, test), [], 0
     steps = len(settings) * sum(period.days for period in both)
 
@@ -80,7 +80,7 @@ def sweep(
     table = table.assign(source=archive.manifest.source.name, simulated=archive.manifest.source.simulated)
     table.attrs = {"settings": names, "by": by, "archive": archive.label}
     if plot is not None:
-        sweep_plot.figure(table).savefig(plot, dpi=150)
+        figure(table).savefig(plot, dpi=150)
     return table
 
 

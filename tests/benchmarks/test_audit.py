@@ -5,7 +5,7 @@ import pytest
 
 from jockey_env.benchmarks.audit.checks import audit
 from jockey_env.benchmarks.policies.names import env_for
-from jockey_env.benchmarks.study.contents import Plan
+from jockey_env.benchmarks.study.contents import Plan, Terms
 from jockey_env.benchmarks.study.folder import Folder
 from jockey_env.benchmarks.study.headlines import figures
 from jockey_env.benchmarks.study.running import run_study
@@ -179,7 +179,7 @@ def test_failures_fallbacks_and_a_forecaster_of_one_s_own_pass(toy, tmp_path, or
 
     plan = Plan(policy="own", workflow="adaptive", access="unpriced", start=START, days=2)
     with Folder.lock(tmp_path, toy) as folder, env_for(policy := Erratic(), data=toy, days=2) as env:
-        [trial] = folder.add([plan], policies={"own": {"own_forecaster": True}})
+        [trial] = folder.add([plan], Terms(policies={"own": {"own_forecaster": True}}))
         assert run_episode(env, policy, 0, trial.record).results.days()[1].failures
         folder.finish(plan)
     assert audit(tmp_path, execute=True).findings == []

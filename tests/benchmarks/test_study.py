@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from jockey_env.benchmarks.audit.checks import audit
-from jockey_env.benchmarks.study import settings as study_file
 from jockey_env.benchmarks.study.folder import Folder
 from jockey_env.benchmarks.study.running import run_study
+from jockey_env.benchmarks.study.settings import read_settings
 from jockey_env.errors import InputError
 from jockey_env.sandbox.host import Sandbox
 from tests.benchmarks.studies import POLICIES, events, model, settings, substance, thorough, toml
@@ -360,5 +360,5 @@ def test_a_folder_of_a_later_format_is_refused(toy, tmp_path):
 
 
 def test_the_example_is_a_study_file():
-    given, folder = study_file.read(Path(__file__).parents[2] / "examples" / "study.toml")
+    given, folder = read_settings(Path(__file__).parents[2] / "examples" / "study.toml")
     assert [each.recipe(folder).definition()["use"] for each in given.policy][:2] == ["R0", "R1"]

@@ -8,8 +8,7 @@ import pytest
 
 from jockey_env import InputError, Policy, env_id, run_episode, sweep
 from jockey_env.baselines import Reference
-from jockey_env.benchmarks.sweep import episodes as sweep_run
-from jockey_env.benchmarks.sweep import plot as sweep_plot
+from jockey_env.benchmarks.sweep import episodes, plot
 from jockey_env.wrappers import KellySettlement
 from tests.toy import toy_table, write
 
@@ -72,7 +71,7 @@ class Ranker(Prize):
 
 @pytest.mark.parametrize("make", [Prize, Learner, Reader, Priced])
 def test_each_row_is_what_its_setting_gets_in_an_environment_of_its_own(toy, make, monkeypatch):
-    monkeypatch.setattr(sweep_run, "SETTINGS_AT_ONCE", 3)
+    monkeypatch.setattr(episodes, "SETTINGS_AT_ONCE", 3)
     steps = []
     grid = {"power": [0, 2], "kelly_cap": [0.01, 0.2]}
     table = sweep(make, grid, TUNE, TEST, data=toy, seed=5, on_progress=lambda *done: steps.append(done))
@@ -81,7 +80,7 @@ def test_each_row_is_what_its_setting_gets_in_an_environment_of_its_own(toy, mak
         env = KellySettlement(gym.make(env_id("forecast"), data=toy, **WINDOWS[row["period"]]), cap=row["kelly_cap"])
         episode = run_episode(env, make(row["power"]), seed=5)
         alone = episode.summary() | {"kelly_profit": episode.days["kelly_profit"].sum()}
-        for name in sweep_run.MEASURES:
+        for name in episodes.MEASURES:
             assert row[name] == pytest.approx(alone[name], abs=1e-9), name
     assert table["fee"].any() == (make is Reader)
 
@@ -187,7 +186,7 @@ def test_the_plot_draws_the_tables_figures_and_keeps_text_as_text(toy, tmp_path)
     grid = {"label": [r"$\unknown$", "b"], "power": [2, 0.5, 1]}
     table = sweep(lambda label, power: Prize(power), grid, TUNE, TEST, data=toy, plot=tmp_path / "sweep.png")
     assert (tmp_path / "sweep.png").read_bytes().startswith(b"\x89PNG")
-    for panel, period in zip(sweep_plot.figure(table).axes, ("tune", "test"), strict=True):
+    for panel, period in zip(plot.figure(table).axes, ("tune", "test"), strict=True):
         rows = table[(table["period"] == period) & (table["label"] == "b")].sort_values("power")
         (line,) = [each for each in panel.lines if each.get_label() == "label=b"]
         np.testing.assert_array_equal(line.get_xydata(), rows[["power", "log_gain"]])
