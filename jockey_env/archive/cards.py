@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Observation = dict[str, NDArray[Any]]
 MAX_STARTS = 50
+_NO_IDS = np.zeros((1, len(IDENTITIES)), np.int64)
 
 
 class Columns:
@@ -51,14 +52,11 @@ class Columns:
         """The cards of the view's coming races."""
         rows, runners = view.slots_today
         # The first line is padding. Taking a line for each slot is twice as fast as assigning to a mask.
-        lines, ids = (
-            np.empty((1 + len(rows), len(self.names)), np.float32),
-            np.zeros((1 + len(rows), len(IDENTITIES)), np.int64),
-        )
-        lines[0], ids[1:] = np.nan, view.ids(rows)
+        lines = np.empty((1 + len(rows), len(self.names)), np.float32)
+        lines[0], ids = np.nan, np.concatenate([_NO_IDS, view.ids(rows)])
         self._fill(lines[1:], view, rows)
         known = lines == lines
-        # Likewise, clearing a NaN's bits makes it 0.
+        # Clearing a NaN's bits makes it 0, in a third of the time of a masked assignment.
         bits = lines.view(np.int32)
         bits *= known
         line = np.zeros(runners.shape, np.intp)

@@ -14,6 +14,14 @@ from jockey_env.arrays import Bools, Floats, Ints
 Values = dict[str, Any]
 Missing = dict[str, str]
 _USUAL = range(-128, 4096)
+_MAKE = """
+def make(lines):
+    made = []
+    for line in lines:
+        made.append(values := blank.copy())
+        [{targets}] = line
+    return made
+"""
 
 
 class Speller:
@@ -25,28 +33,27 @@ class Speller:
         zeros, highest = [], []
         for field in self._stored:
             own = _own_spellings(field, identities)
-            zeros.append((len(table) if own else 1) - _USUAL.start)
+            zeros.append((len(table) if own else 0) + 1 - _USUAL.start)
             highest.append(len(own or _USUAL) + _USUAL.start - 1)
-            table += own
-        self._table, self._zeros, self._highest = (
-            np.array(table, object),
-            np.array(zeros, int),
-            np.array(highest, float),
-        )
+            table += [None, *own] if own else []
+        self._table, self._zeros = np.array(table, object), np.array(zeros, np.intp)
+        self._highest = np.array(highest, np.float32)
         self._named = _dict_maker([field.name for field in fields], [field.name for field in self._stored])
         self._missing = lru_cache(maxsize=4096)(self._explain)
 
     def spell(self, stored: Floats, reviewed: Bools | bool) -> tuple[list[Values], list[Missing]]:
         """Each line's values, and why each null is null."""
+        known = stored == stored
+        # NaN becomes the number below the usual ones, which is spelled None.
+        whole = np.floor(np.fmin(np.fmax(stored, _USUAL.start - 1), self._highest))
+        cells = self._table.take(whole.astype(np.intp) + self._zeros)
+        usual = np.fmax(whole, _USUAL.start) == stored
+        if np.count_nonzero(unusual := known > usual):
+            cells[unusual] = _numbers(stored[unusual])
         flags = np.empty((len(stored), stored.shape[1] + 1), bool)
-        flags[:, -1] = reviewed
-        known = np.equal(stored, stored, out=flags[:, :-1])
-        whole = np.fmin(np.fmax(stored, _USUAL.start), self._highest).astype(int)
-        cells = self._table.take((whole + self._zeros) * known)
-        if (unusual := np.flatnonzero((whole != stored) & known)).size:
-            cells.put(unusual, _numbers(stored.take(unusual)))
+        flags[:, :-1], flags[:, -1] = known, reviewed
         patterns = flags.view(f"V{flags.shape[1]}")[:, 0].tolist()
-        return list(map(self._named, cells.tolist())), list(map(dict.copy, map(self._missing, patterns)))
+        return self._named(cells.tolist()), list(map(dict.copy, map(self._missing, patterns)))
 
     def _explain(self, pattern: bytes) -> Missing:
         known = {field.name for field, flag in zip(self._stored, pattern, strict=False) if flag}
@@ -70,9 +77,9 @@ def _numbers(values: Floats) -> np.ndarray:
     return np.where(whole == values, whole.astype(object), values.astype(object))
 
 
-def _dict_maker(names: list[str], held: list[str]) -> Callable[[list[Any]], Values]:
+def _dict_maker(names: list[str], held: list[str]) -> Callable[[list[list[Any]]], list[Values]]:
     """Written out as source, as `namedtuple` does, because that takes half the time of `dict(zip(...))`."""
     targets = ", ".join(f"values[{name!r}]" for name in held)
     scope: dict[str, Any] = {"blank": dict.fromkeys(map(sys.intern, names))}
-    exec(f"def make(line):\n values = blank.copy()\n [{targets}] = line\n return values", scope)
-    return cast(Callable[[list[Any]], Values], scope["make"])
+    exec(_MAKE.format(targets=targets), scope)
+    return cast(Callable[[list[list[Any]]], list[Values]], scope["make"])

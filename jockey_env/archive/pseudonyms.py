@@ -43,9 +43,10 @@ def pseudonyms(key: bytes, namespace: str, names: Iterable[object]) -> Ints:
 
 def spell(namespace: str, pseudonym: int) -> str | None:
     """A pseudonym as tool replies show it. 0 stands for unknown."""
-    return f"{namespace[0]}_{pseudonym:016x}" if pseudonym else None
+    return f"{namespace[0]}_{pseudonym.to_bytes(8).hex()}" if pseudonym else None
 
 
 def spell_all(namespace: str, known: Ints) -> list[str]:
     """The same for many at once."""
-    return f" {known.astype('>i8').tobytes().hex(' ', 8)}".replace(" ", f" {namespace[0]}_").split()[: len(known)]
+    prefix = f"{namespace[0]}_"
+    return (prefix + known.astype(">i8").tobytes().hex(" ", 8).replace(" ", f" {prefix}")).split(" ")[: len(known)]
