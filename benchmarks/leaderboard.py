@@ -6,7 +6,7 @@ from typing import Any
 from jockey_env.archive.store import Archive
 from jockey_env.protocol.settlement import Market
 
-_COLUMNS = {
+COLUMNS = {
     "policy": ("policy", "{}"),
     "access": ("access", "{}"),
     "races": ("races", "{:,}"),
@@ -24,6 +24,7 @@ _COLUMNS = {
     "model_calls": ("model calls", "{:,}"),
     "dollars": ("dollars", "{:.2f}"),
 }
+"""Each figure's title and style."""
 
 
 def table(styles: Mapping[str, tuple[str, str]], rows: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -44,7 +45,7 @@ def leaderboard(archive: Archive, summaries: Sequence[dict[str, Any]]) -> str:
         [
             f"{archive.label}; {first['days']} race days from {first['start']}",
             "",
-            *table(_COLUMNS, summaries),
+            *table(COLUMNS, summaries),
             "",
             "Revenue, fee and net are score-yen. Compare net only within one access.",
             f"Bets are in {archive.manifest.source.currency}: {Market(archive).basis}.",

@@ -47,6 +47,7 @@ def run(
     """Run policies or a language model through a window of race days, and print their results."""
     from jockey_env.baselines.ladder import ladder
     from jockey_env.benchmarks.leaderboard import leaderboard
+    from jockey_env.benchmarks.policies.names import names_an_object
     from jockey_env.benchmarks.study.plan import Study
     from jockey_env.benchmarks.study.running import run_into, run_unstored, write_report_of
     from jockey_env.sources.locate import locate
@@ -65,10 +66,11 @@ def run(
     )
     if of_model and model is None:
         raise InputError(f"--{next(iter(of_model)).replace('_', '-')} is a model's setting: name one with --model")
-    if model is None:
-        entries = [{"name": name, "workflow": workflow} for name in dict.fromkeys(policy or ladder(locate(data)))]
-    else:
-        entries = [{"name": name} for name in dict.fromkeys(policy or ())]
+    names = dict.fromkeys(policy or (ladder(locate(data)) if model is None else ()))
+    # A user's only policy has this process to itself already, where a debugger can reach it.
+    shared = {"workflow": workflow if model is None else None, "isolated": sum(map(names_an_object, names)) > 1}
+    entries = [{"name": name, **shared} for name in names]
+    if model is not None:
         entries.append({"name": model, "model": model, "workflow": workflow, **of_model})
     settings = {"data": data, "start": start, "days": days, "seed": seed, "policy": entries}
     study = Study.of(settings, sandbox)

@@ -43,6 +43,7 @@ def sweep(
     from rich.console import Console
     from rich.progress import Progress
 
+    from jockey_env.benchmarks.policies.modules import importing_from
     from jockey_env.benchmarks.sweep import options, search, text
     from jockey_env.sources.locate import locate
 
@@ -51,7 +52,7 @@ def sweep(
     grid, archive = options.grid_of(policy or [], named, other or []), locate(data)
     if out:
         _make_folder(out)
-    with Progress(console=Console(stderr=True), transient=True) as progress:
+    with importing_from(Path.cwd()), Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("Sweeping", total=None)
         table = search.sweep(
             options.make_policy,

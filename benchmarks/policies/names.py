@@ -2,11 +2,10 @@
 
 import copy
 import hashlib
-import importlib
-import sys
-import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +14,8 @@ import gymnasium as gym
 from jockey_env import env_id
 from jockey_env.baselines.ladder import NAMES, Reference
 from jockey_env.baselines.programs import Strategy
-from jockey_env.benchmarks.policies.modules import forget_imports, import_from
-from jockey_env.benchmarks.policies.provenance import code_digest, is_ours
+from jockey_env.benchmarks.policies.modules import importing_from, object_named
+from jockey_env.benchmarks.policies.provenance import code_digest
 from jockey_env.errors import InputError
 from jockey_env.lazy import load
 from jockey_env.protocol.program import STRATEGY
@@ -34,9 +33,6 @@ _FREE_SETTINGS = {
     "retries",
     "backoff_seconds",
 }
-_importing = threading.RLock()
-_used: set[str] = set()
-"""The modules that this process has taken a policy from."""
 
 
 @dataclass(frozen=True)
@@ -48,21 +44,40 @@ class Named:
     folder: Path = field(default_factory=Path.cwd)
     """Where the file or the module may lie."""
 
+    def at_hand(self) -> AbstractContextManager[None]:
+        """Within it the policy can be defined, made and run."""
+        return importing_from(self.folder) if names_an_object(self.use) else nullcontext()
+
     def make(self, workflow: str | None = None) -> Any:
-        policy = policy_named(self.use, self.folder, self.arguments)
-        if self.use.endswith(".py") and workflow == "adaptive":
-            policy.workflow = workflow
+        """A class or a reference gets the `arguments`."""
+        if self.use.endswith(".py"):
+            policy = Strategy({STRATEGY: _program(self.folder / self.use)}, self.use)
+            if workflow == "adaptive":
+                policy.workflow = workflow
+        elif not names_an_object(self.use):
+            return self._called(partial(Reference, _reference(self.use)))
+        elif isinstance(found := object_named(self.use, self.folder), type):
+            return self._called(found)
+        else:
+            policy = _unused(found)
+        if self.arguments:
+            raise InputError(f"{self.use} takes no arguments: only a reference or a class does")
         return policy
 
     def definition(self) -> dict[str, Any]:
         """What decides its behaviour. A file counts by its text, wherever it lies."""
         if self.use.endswith(".py"):
             return {"source": hashlib.sha256(_program(self.folder / self.use).encode()).hexdigest()[:32]}
-        if ":" not in self.use:
+        if not names_an_object(self.use):
             return {"use": _reference(self.use), "arguments": dict(self.arguments)}
-        with _importing:
-            source = code_digest(self.use, object_named(self.use, self.folder))
+        source = code_digest(self.use, object_named(self.use, self.folder))
         return {"use": self.use, "arguments": dict(self.arguments), "source": source}
+
+    def _called(self, maker: Callable[..., Any]) -> Any:
+        try:
+            return maker(**self.arguments)
+        except TypeError as error:
+            raise InputError(f"cannot make {self.use} with the arguments {dict(self.arguments)}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -71,11 +86,14 @@ class Prompted:
 
     model: "Model"
 
+    def at_hand(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def make(self, workflow: str | None = None) -> Any:
         if (workflow := workflow or "program") not in _AGENTS:
             raise InputError(f"a model's workflow must be program or adaptive, not {workflow!r}")
         self.model.check_key()
-        return getattr(importlib.import_module("jockey_env.agents"), _AGENTS[workflow])(self.model)
+        return load(f"jockey_env.agents:{_AGENTS[workflow]}")(self.model)
 
     def definition(self) -> dict[str, Any]:
         """Keys, prices, caps and patience change no reply, so a study can go on with others."""
@@ -86,35 +104,9 @@ class Prompted:
 Recipe = Named | Prompted
 
 
-def policy_named(name: str, folder: Path | None = None, arguments: Mapping[str, Any] | None = None) -> Any:
-    """A fresh policy: a reference, a `strategy.py`, or `module:object`. A class or reference gets the `arguments`."""
-    folder, arguments = folder or Path.cwd(), arguments or {}
-    if ":" in name and not name.endswith(".py"):
-        maker = _unused(name, folder)
-        if isinstance(maker, type):
-            return _called(name, maker, arguments)
-        policy = maker
-    elif name.endswith(".py"):
-        policy = Strategy({STRATEGY: _program(folder / name)}, name)
-    else:
-        return _called(name, lambda **given: Reference(_reference(name), **given), arguments)
-    if arguments:
-        raise InputError(f"{name} takes no arguments: only a reference or a class does")
-    return policy
-
-
-def object_named(name: str, folder: Path | None = None) -> Any:
-    """What `module:object` names. The module may lie in `folder`, or in the current one."""
-    module, _, attribute = name.partition(":")
-    if module.endswith(".py"):
-        raise InputError(f"name the module without .py, as in {Path(module).stem}:{attribute}")
-    try:
-        import_from(folder or Path.cwd(), module)
-        return load(name)
-    except InputError:
-        raise
-    except (ImportError, AttributeError, ValueError, TypeError, SyntaxError) as error:
-        raise InputError(f"cannot load {attribute!r} from the module {module!r}: {error}") from error
+def names_an_object(use: str) -> bool:
+    """Whether it is `module:object`, and so the user's own code, which runs outside the sandbox."""
+    return ":" in use and not use.endswith(".py")
 
 
 def env_for(policy: object, workflow: str | None = None, **settings: Any) -> gym.Env[Any, Any]:
@@ -134,27 +126,12 @@ def workflow_of(policy: object, asked: str | None = None) -> str:
     return workflow
 
 
-def _unused(name: str, folder: Path) -> Any:
-    """The object, with nothing that an earlier trajectory left in it or in its modules' variables."""
-    module = name.partition(":")[0]
-    with _importing:
-        forget_imports()
-        if module in _used and module != "__main__" and not is_ours(module):
-            sys.modules.pop(module, None)
-        found = object_named(name, folder)
-        _used.add(module)
+def _unused(instance: Any) -> Any:
+    """A copy, where one can be made, since an installed module is imported only once in a process."""
     try:
-        # An instance may come from an installed module, which is not run again.
-        return copy.deepcopy(found)
+        return copy.deepcopy(instance)
     except TypeError:
-        return found
-
-
-def _called(name: str, maker: Any, arguments: Mapping[str, Any]) -> Any:
-    try:
-        return maker(**arguments)
-    except TypeError as error:
-        raise InputError(f"cannot make {name} with the arguments {dict(arguments)}: {error}") from error
+        return instance
 
 
 def _reference(name: str) -> str:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 from typing import get_args
 
 from jockey_env.archive.store import Archive
 from jockey_env.baselines.programs import Strategy
-from jockey_env.benchmarks.policies.names import Prompted, workflow_of
+from jockey_env.benchmarks.policies.names import Prompted, Recipe, workflow_of
 from jockey_env.benchmarks.study.contents import Plan, Terms
 from jockey_env.benchmarks.study.folder import location
 from jockey_env.benchmarks.study.settings import Entry, Given, Settings, read_settings
@@ -42,7 +41,8 @@ class Study:
         tasks: list[Task] = []
         for entry in settings.policy:
             try:
-                tasks += _tasks(entry, settings, base, archive, windows, mode)
+                with (recipe := entry.recipe(base)).at_hand():
+                    tasks += _tasks(entry, recipe, settings, archive, windows, mode)
             except InputError as error:
                 named = entry.name in str(error)
                 raise InputError(str(error) if named else f"the policy {entry.name!r}: {error}") from error
@@ -77,9 +77,8 @@ def sandbox_mode(given: str) -> Mode:
 
 
 def _tasks(
-    entry: Entry, settings: Settings, base: Path, archive: Archive, windows: list[str], sandbox: Mode
+    entry: Entry, recipe: Recipe, settings: Settings, archive: Archive, windows: list[str], sandbox: Mode
 ) -> Iterator[Task]:
-    recipe = entry.recipe(base)
     definition, repeats = recipe.definition(), range(entry.repeats or settings.repeats)
     for asked in dict.fromkeys(entry.workflow or (None,)):
         policy = recipe.make(asked)
@@ -108,6 +107,7 @@ def _tasks(
                 tariff=tariff,
                 limits=settings.limits,
                 sandbox=sandbox,
+                isolated=entry.needs_new_processes,
             )
 
 

@@ -62,8 +62,8 @@ class Watcher:
     def say(self, line: str) -> None:
         self._console.print(printable(line), soft_wrap=True)
 
-    def day_run(self, _: object) -> None:
-        self._bar.advance(self._task)
+    def days_run(self, days: float) -> None:
+        self._bar.advance(self._task, days)
 
     def ended(self, plan: Plan, remark: str) -> None:
         with self._lock:
@@ -76,10 +76,8 @@ class Watcher:
 
         def show(now: "spending.Progress") -> None:
             nonlocal last
-            tokens, dollars = (
-                now.input_tokens + now.output_tokens,
-                "" if now.dollars is None else f", ${now.dollars:.4f}",
-            )
+            tokens = now.input_tokens + now.output_tokens
+            dollars = "" if now.dollars is None else f", ${now.dollars:.4f}"
             spent = f"fees {now.fee:,.1f}, {now.model_calls} model calls, {tokens:,} tokens{dollars}"
             line = f"day {now.day + 1}/{plan.days} {now.phase}: {spent}"
             self._bar.update(self._task, description=line)
@@ -102,4 +100,4 @@ class Watcher:
         self._unread_from[plan] += added.rfind(b"\n") + 1
         days = added.count(_SEAL) / (1 + plan.paired)
         self._days[plan] += days
-        self._bar.advance(self._task, days)
+        self.days_run(days)

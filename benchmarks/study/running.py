@@ -54,8 +54,8 @@ def run_study(
     """Run every trajectory that `out` has not finished, and write the report. One that fails does not stop the rest.
 
     `settings` is a TOML file, or a dict of the same shape. `jobs` trajectories run at once, by default one a core;
-    with 1 they run in this process. `cluster` is the address of a Dask scheduler to run them on instead. `new_urls`
-    accepts that the same models have moved to another `base_url`.
+    with 1 they run in this process, unless they are isolated. `cluster` is the address of a Dask scheduler to run them
+    on instead. `new_urls` accepts that the same models have moved to another `base_url`.
     """
     study = Study.of(settings, sandbox)
     done = run_into(study, out, jobs=jobs, cluster=cluster, new_urls=new_urls, progress=progress)
@@ -96,7 +96,7 @@ def run_into(
 def run_unstored(study: Study) -> list[dict[str, Any]]:
     """Each trajectory's figures, one after another. With nothing to go on from, the first error is raised."""
     with workers.sandbox_kept(study.tasks), Watcher(study.plans) as watcher:
-        return [task.run(watcher.day_run, watcher.of_agent(task.plan)) for task in study.tasks]
+        return [_figures(task, watcher) for task in study.tasks]
 
 
 def write_report_of(done: StudyRun) -> None:
@@ -109,6 +109,15 @@ def write_report_of(done: StudyRun) -> None:
 def headline(cause: str) -> str:
     """A cause without its traceback, on one line."""
     return printable(cause.partition("\n\n")[0])[:500]
+
+
+def _figures(task: Task, watcher: Watcher) -> dict[str, Any]:
+    if not task.isolated:
+        return task.run(lambda _: watcher.days_run(1), watcher.of_agent(task.plan))
+    if (ended := workers.apart(task)).cause:
+        raise (InputError if ended.mistake else OutageError)(ended.cause)
+    watcher.days_run(task.plan.days)
+    return ended.figures
 
 
 def _endings(tasks: Sequence[Task], jobs: int | None, client: Any, watcher: Watcher) -> workers.Endings:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import pydantic
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
 
 from jockey_env.archive.clock import date_of, day_of
 from jockey_env.archive.store import Archive
-from jockey_env.benchmarks.policies.names import Named, Prompted, Recipe
+from jockey_env.benchmarks.policies.names import Named, Prompted, Recipe, names_an_object
 from jockey_env.benchmarks.study.contents import STANDARD
 from jockey_env.envs.windows import Windows, as_date
 from jockey_env.errors import InputError, explain
@@ -40,6 +40,8 @@ class Entry(BaseModel):
     arguments: dict[str, pydantic.JsonValue] = {}
     workflow: OneOrMore[str] | None = None
     repeats: Count | None = None
+    isolated: StrictBool = True
+    """Whether each trajectory of a `module:object` gets a new process, so that none can remember another's races."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -47,12 +49,18 @@ class Entry(BaseModel):
         default = isinstance(given, Mapping) and (given.get("model") or given.get("use"))
         return {"name": default, **given} if default else given
 
+    @property
+    def needs_new_processes(self) -> bool:
+        return self.isolated and "model" not in (self.model_extra or {}) and names_an_object(self.use or self.name)
+
     def recipe(self, folder: Path) -> Recipe:
         others = self.model_extra or {}
         if "model" not in others:
             if others:
                 known = ", ".join(type(self).model_fields)
                 raise InputError(f"it has no `model`, so its settings are {known}, and not {', '.join(others)}")
+            if self.isolated and (self.use or self.name).startswith("__main__:"):
+                raise InputError("a new process cannot import from __main__: move the policy into a module")
             return Named(self.use or self.name, self.arguments, folder)
         if self.use or self.arguments:
             raise InputError("it has a `model`, so it takes no `use` or `arguments`")

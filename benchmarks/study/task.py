@@ -1,6 +1,5 @@
 """One trajectory of a study or of `run`, from its plan to its figures, in whichever process is given it."""
 
-import random
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
 from jockey_env.benchmarks.policies.names import Recipe, env_for
+from jockey_env.benchmarks.policies.seeds import seed_globally
 from jockey_env.benchmarks.study.contents import STUDY, Plan
 from jockey_env.benchmarks.study.headlines import figures
 from jockey_env.envs.policy import run_episode
@@ -47,6 +46,8 @@ class Task:
     tariff: Tariff
     limits: Limits
     sandbox: Mode
+    isolated: bool
+    """Whether it needs a process that runs no other trajectory."""
     folder: Path | None = None
     """The study's. Without one, nothing is stored."""
 
@@ -55,17 +56,9 @@ class Task:
         plan, archive = self.plan, locate(self.data)
         if archive.manifest.fingerprint != self.fingerprint:
             raise InputError(f"the archive {archive.path} is not the one that the study began with")
-        _seed_globally(plan.seed)
-        policy = self.recipe.make(plan.workflow)
-        # Again, since a library may have drawn as it was imported, which happens only once in a process.
-        _seed_globally(plan.seed + 2**31)
-        if self.recipe.definition() != self.definition:
-            raise InputError(f"{plan.policy} is not what it was when the study began: undo the change to its code")
-        if on_progress and plan.model:
-            policy.on_progress = on_progress
         settings = {"start": plan.start, "days": plan.days, "tariff": self.tariff, "limits": self.limits}
-        with ExitStack() as held:
-            record = self._claim(held)
+        with self.recipe.at_hand(), ExitStack() as held:
+            policy, record = self._policy(on_progress), self._claim(held)
             env = held.enter_context(env_for(policy, plan.workflow, data=archive, sandbox=self.sandbox, **settings))
             env.action_space.seed(plan.seed)
             episode = run_episode(FrozenPair(env) if plan.paired else env, policy, plan.seed, record, on_day)
@@ -80,6 +73,18 @@ class Task:
         except (Exception, SystemExit) as error:
             return Ended(cause=f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}")
 
+    def _policy(self, on_progress: OnProgress | None) -> Any:
+        plan = self.plan
+        seed_globally(plan.seed)
+        policy = self.recipe.make(plan.workflow)
+        # Again, since a library may have drawn as it was imported, which happens only once in a process.
+        seed_globally(plan.seed + 2**31)
+        if self.recipe.definition() != self.definition or getattr(policy, "access", "unpriced") != plan.access:
+            raise InputError(f"{plan.policy} is not what it was when the study began: undo the change to its code")
+        if on_progress and plan.model:
+            policy.on_progress = on_progress
+        return policy
+
     def _claim(self, held: ExitStack) -> Path | None:
         """The record's path. A worker of a run that was killed may still be writing there, and is waited for."""
         if self.folder is None:
@@ -88,9 +93,3 @@ class Task:
             raise OutageError(f"this worker cannot see {self.folder}: put the study on a file system that all share")
         held.enter_context(FileLock(self.folder / ".locks" / self.plan.key))
         return self.folder / self.plan.record_name
-
-
-def _seed_globally(seed: int) -> None:
-    """A policy that draws from the global generators must draw the same again when it is resumed."""
-    random.seed(seed)
-    np.random.seed(seed % 2**32)

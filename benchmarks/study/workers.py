@@ -1,17 +1,19 @@
 """Where tasks run: in this process, in processes on this machine, or on a Dask cluster.
 
-Each way gives every task with how it ended, in the order of ending, and stops its work when it is closed.
+An isolated task gets a new process wherever it runs. Each way gives every task with how it ended, in the order
+of ending, and stops its work when it is closed.
 """
 
+import multiprocessing
 import os
 import signal
 import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 from typing import Any
 
@@ -21,13 +23,23 @@ from jockey_env.errors import InputError, OutageError
 from jockey_env.sandbox.host import Mode, Sandbox
 
 Endings = Generator[tuple[Task, Ended], None, None]
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_POLL_SECONDS = 0.2
 
 
 def here(tasks: Sequence[Task], watcher: Watcher) -> Endings:
     with sandbox_kept(tasks):
         for task in tasks:
-            yield task, task.attempt(on_progress=watcher.of_agent(task.plan))
+            yield task, apart(task) if task.isolated else task.attempt(on_progress=watcher.of_agent(task.plan))
+
+
+def apart(task: Task, meanwhile: Callable[[None], object] = lambda _: None) -> Ended:
+    """One task in a new process, which is killed if `meanwhile` raises."""
+    with closing(_Processes({})) as processes:
+        processes.start(task)
+        while not (ended := processes.endings(_POLL_SECONDS)):
+            meanwhile(None)
+        return ended[0][1]
 
 
 def sandbox_kept(tasks: Sequence[Task]) -> ExitStack:
@@ -38,33 +50,14 @@ def sandbox_kept(tasks: Sequence[Task]) -> ExitStack:
 
 
 def in_processes(tasks: Sequence[Task], jobs: int | None) -> Endings:
-    """Each process is a pool of its own, because a process that dies breaks every task of its pool."""
-    from joblib.externals.loky import ProcessPoolExecutor, cpu_count
+    from joblib import cpu_count
 
     waiting, jobs = deque(tasks), jobs or cpu_count()
-    running: dict[Future[Ended], tuple[Task, Any]] = {}
-    idle: list[Any] = []
-    with ExitStack() as held:
-        # A worker that is killed cannot clear up its temporary files.
-        scratch = held.enter_context(tempfile.TemporaryDirectory(prefix="jockeybench-", ignore_cleanup_errors=True))
-        environment = {name: os.environ.get(name, one) for name, one in _ONE_THREAD.items()} | {"TMPDIR": scratch}
-
-        def new_pool() -> Any:
-            pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=environment)
-            held.callback(pool.shutdown, kill_workers=True)
-            return pool
-
-        while waiting or running:
-            while waiting and len(running) < jobs:
-                task, pool = waiting.popleft(), idle.pop() if idle else new_pool()
-                try:
-                    running[pool.submit(_work, task)] = task, pool
-                except BrokenExecutor:
-                    waiting.appendleft(task)
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                task, pool = running.pop(future)
-                idle += [] if future.exception() else [pool]
-                yield task, _ending(future)
+    with closing(_Processes({name: os.environ.get(name, "1") for name in _THREADS})) as processes:
+        while waiting or processes.running:
+            while waiting and len(processes.running) < jobs:
+                processes.start(waiting.popleft())
+            yield from processes.endings()
 
 
 def on_cluster(tasks: Sequence[Task], client: Any) -> Endings:
@@ -89,6 +82,46 @@ def connect(address: str) -> Any:
         raise InputError(f"{address!r} is not a Dask scheduler's address: {error}") from error
     except OSError as error:
         raise OutageError(f"no Dask scheduler answers at {address}: start it, and run this again") from error
+
+
+class _Processes:
+    """Each is a new interpreter, and a pool of its own, because a process that dies breaks every task of its pool."""
+
+    def __init__(self, environment: dict[str, str]) -> None:
+        # A worker that is killed cannot clear up its temporary files.
+        self._scratch = tempfile.TemporaryDirectory(prefix="jockeybench-", ignore_cleanup_errors=True)
+        self._environment = environment | {"TMPDIR": self._scratch.name}
+        self.running: dict[Future[Ended], tuple[Task, Any]] = {}
+        self._idle: list[Any] = []
+
+    def start(self, task: Task) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        if self._idle and not task.isolated:
+            pool = self._idle.pop()
+        else:
+            pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=self._environment)
+        try:
+            self.running[pool.submit(_work, task)] = task, pool
+        except BrokenExecutor:
+            self.start(task)
+
+    def endings(self, timeout: float | None = None) -> list[tuple[Task, Ended]]:
+        """Waits for at least one, or for so many seconds."""
+        found = []
+        for future in wait(self.running, timeout, FIRST_COMPLETED).done:
+            task, pool = self.running.pop(future)
+            found.append((task, _ending(future)))
+            if task.isolated or future.exception():
+                pool.shutdown()
+            else:
+                self._idle.append(pool)
+        return found
+
+    def close(self) -> None:
+        for pool in [*self._idle, *(pool for _, pool in self.running.values())]:
+            pool.shutdown(kill_workers=True)
+        self._scratch.cleanup()
 
 
 def _ending(future: Any) -> Ended:
@@ -119,6 +152,10 @@ def _work_on_dask(task: Task) -> Ended:
         if state.state == "cancelled":
             raise OutageError("the study was stopped")
 
+    if task.isolated:
+        # Dask's workers are daemons, which may start no process lest it outlive them. Ours end with their parent.
+        multiprocessing.current_process().daemon = False
+        return apart(task, stop_if_unwanted)
     _keep_sandbox(task.sandbox)
     return task.attempt(stop_if_unwanted, stop_if_unwanted)
 
@@ -128,7 +165,7 @@ def _serve(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.2)
+            time.sleep(_POLL_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -3,30 +3,33 @@
 import copy
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
 from gymnasium.vector import VectorEnv
 
+from jockey_env.benchmarks.policies.seeds import seed_globally
 from jockey_env.envs.policy import name_of, run_episode
 from jockey_env.envs.single import JockeyEnv
 from jockey_env.envs.vector.env import JockeyVectorEnv
+from jockey_env.envs.workflows import ArrayWorkflow
 from jockey_env.errors import InputError
 from jockey_env.protocol.betting import KellyBettor
+from jockey_env.protocol.expectation import has_truth
 from jockey_env.protocol.settlement import KELLY_CAP, Market
 from jockey_env.wrappers import vector
 
 Setting = dict[str, Any]
 KELLY_CAP_KEY = "kelly_cap"
-MEASURES = ("races", "log_gain", "top1", "top3", "revenue", "fee", "net", "flat_roi", "kelly_profit")
-SETTINGS_AT_ONCE = 256
+EXPECTED = "expected_log_gain"
+MEASURES = ("races", "log_gain", EXPECTED, "top1", "top3", "revenue", "fee", "net", "flat_roi", "kelly_profit")
 _OBSERVING = ("unpriced", "withheld")
 """Any other access is left to `run_episode`, which hides the observation or refuses it."""
-_MEANS = ("log_gain", "top1", "top3")
+_MEANS = ("log_gain", EXPECTED, "top1", "top3")
 _SUMS = ("races", "revenue", "fee", "flat_stake", "flat_profit", "kelly_profit")
 
 
@@ -47,22 +50,13 @@ class _Seat(JockeyEnv):
     desk, results, fork = property(_refuse), property(_refuse), _refuse
 
 
-def measure(
-    make_policy: Callable[..., Any],
-    settings: Sequence[Setting],
-    env_settings: dict[str, Any],
-    seed: int,
-    advance: Callable[[int], None],
-) -> pd.DataFrame:
-    """A row for each setting, with the figures that it would get in an environment of its own."""
-    parts = (settings[first : first + SETTINGS_AT_ONCE] for first in range(0, len(settings), SETTINGS_AT_ONCE))
-    return pd.concat([_Run(make_policy, part, env_settings, seed).table(advance) for part in parts], ignore_index=True)
+class Episodes:
+    """All settings go through the window together, so that none is on a day whose results another has seen."""
 
-
-class _Run:
     def __init__(
         self, make_policy: Callable[..., Any], settings: Sequence[Setting], env_settings: dict[str, Any], seed: int
     ) -> None:
+        seed_globally(seed)
         self._make_policy, self._seed = make_policy, seed
         self._caps = [setting.get(KELLY_CAP_KEY, KELLY_CAP) for setting in settings]
         self._arguments = [{key: each for key, each in setting.items() if key != KELLY_CAP_KEY} for setting in settings]
@@ -85,56 +79,77 @@ class _Run:
         self._bets_kelly = asked or (market.settles("kelly") and self._workflow == "forecast")
 
     def table(self, advance: Callable[[int], None]) -> pd.DataFrame:
+        """A row for each setting, with the figures that it would get in an environment of its own."""
         days: list[dict[str, Any]] = []
         try:
-            self._together(days, advance)
+            for day in self._together():
+                days.append(day)
+                advance(len(self._caps))
+            totals = pd.DataFrame(_totals(days))
         except _NeedsOwnEpisode:
             advance(-len(days) * len(self._caps))
-            totals = pd.DataFrame([self._alone(env, advance) for env in range(len(self._caps))])
-        else:
-            totals = pd.DataFrame(_totals(days))
+            totals = self._one_by_one(advance)
         table = totals.reindex(columns=[*_MEANS, *_SUMS])
         table[list(_MEANS)] = table[list(_MEANS)].div(table["races"], axis=0)
         if self._workflow == "ranking":
-            table["log_gain"] = np.nan
+            table[["log_gain", EXPECTED]] = np.nan
         table["net"], table["flat_roi"] = table["revenue"] - table["fee"], table["flat_profit"] / table["flat_stake"]
         access = {env: _access_of(policy) for policy, envs in self._players for env in envs}
         return table.assign(access=pd.Series(access))[["access", *MEASURES]]
 
-    def _together(self, days: list[dict[str, Any]], advance: Callable[[int], None]) -> None:
+    def _together(self) -> Iterator[dict[str, Any]]:
         """One single environment leads: it gives every policy the same view, and the vector environment scores."""
-        bare = JockeyVectorEnv(len(self._caps), **self._env_settings)
-        envs: VectorEnv = vector.FlatSettlement(bare) if self._bets_flat else bare
-        envs = vector.KellySettlement(envs, cap=self._caps) if self._bets_kelly else envs
+        envs = self._scorer()
         if any(_access_of(policy) not in _OBSERVING for policy, _ in self._players):
             raise _NeedsOwnEpisode
         with closing(JockeyEnv(**self._env_settings)) as lead:
             envs.reset(seed=[self._seed] * envs.num_envs)  # type: ignore[arg-type]
             observation, first = lead.reset(seed=self._seed)
+            lead.action_space.seed(self._seed)
             for policy, _ in self._players:
                 if hasattr(policy, "start"):
                     policy.start(_Seat(lead))
-            info, actions = None, np.zeros(bare.action_space.shape or ())
+            info, actions = None, np.zeros(envs.action_space.shape or ())
             while not lead.trajectory.finished:
                 for policy, own in self._players:
                     seen = {name: values.copy() for name, values in observation.items()}
-                    told = copy.deepcopy(first) if info is None else _info_of(own[0], info)
+                    told = copy.deepcopy(first) if info is None else _info_of(own[0], info, lead.reward)
                     try:
                         action = getattr(policy, "act", policy)(seen, told)
-                        actions[own] = bare.workflow.checked(action, actions.shape[1:])
+                        actions[own] = cast(ArrayWorkflow, lead.workflow).checked(action, actions.shape[1:])
                     except InputError as error:
                         raise InputError(f"with {self._arguments[own[0]]}: {error}") from error
                 info, observation = envs.step(actions)[-1], lead.step(np.zeros(actions.shape[1:]))[0]
-                days.append({name: info[name] for name in (*_MEANS, *_SUMS) if name in info})
-                advance(envs.num_envs)
+                yield {name: info[name] for name in (*_MEANS, *_SUMS) if name in info}
+
+    def _scorer(self) -> VectorEnv:
+        # Only as the reward does the expected log gain reach `info`.
+        reward = {"reward": EXPECTED} if has_truth(self._env_settings["data"]) else {}
+        envs: VectorEnv = JockeyVectorEnv(len(self._caps), **self._env_settings | reward)
+        envs = vector.FlatSettlement(envs) if self._bets_flat else envs
+        return vector.KellySettlement(envs, cap=self._caps) if self._bets_kelly else envs
+
+    def _one_by_one(self, advance: Callable[[int], None]) -> pd.DataFrame:
+        """A policy that uses the desk has fees and feedback of its own, so it needs a record.
+
+        The window is then run many times. The first setting is run again at the end, to see that nothing remembers it.
+        """
+        rows = [self._alone(place, advance) for place in range(len(self._caps))]
+        again = self._alone(0, lambda _: None)
+        if not all(np.isclose(again[name], rows[0][name]) for name in _MEANS if name in again):
+            raise InputError(
+                f"with {self._arguments[0]}, a second run of the same days scores differently, so one setting may have "
+                "learnt another's results: keep a policy's state in its own instance, and seed its random generators"
+            )
+        return pd.DataFrame(rows)
 
     def _alone(self, place: int, advance: Callable[[int], None]) -> dict[str, Any]:
-        """A policy that uses the desk has fees and feedback of its own, so it needs a record."""
+        seed_globally(self._seed)
         with closing(JockeyEnv(**self._env_settings)) as env:
+            env.action_space.seed(self._seed)
             episode = run_episode(env, self._policy(place), self._seed, on_day=lambda _: advance(1))
         totals = _totals(episode.days.to_dict("records"))
-        if self._bets_flat:
-            totals |= episode.races[["flat_stake", "flat_profit"]].sum().to_dict()
+        totals |= episode.races.filter([EXPECTED, "flat_stake", "flat_profit"]).sum().to_dict()
         if self._bets_kelly:
             bettor = KellyBettor(episode.market, cap=self._caps[place])
             totals["kelly_profit"] = sum(bettor.bet(day).profit.sum() for day in episode.results.days())
@@ -175,16 +190,16 @@ def _workflow_of(policies: list[Any], given: str | None) -> str:
     return str(named.pop())
 
 
-def _info_of(env: int, info: dict[str, Any]) -> dict[str, Any]:
-    """What a single environment without wrappers would say. A policy is not told of bets, which betray the odds."""
+def _info_of(env: int, info: dict[str, Any], reward: str) -> dict[str, Any]:
+    """What a single environment without wrappers would say. Bets betray the odds, and an expected gain the truth."""
     return {
         name: rows[env].item() if isinstance(rows[env], np.generic) else rows[env].copy()
         for name, rows in info.items()
-        if not name.startswith(("_", "flat_", "kelly_", "bankroll"))
+        if name == reward or not name.startswith(("_", "flat_", "kelly_", "bankroll", EXPECTED))
     }
 
 
 def _totals(days: list[dict[str, Any]]) -> dict[str, Any]:
     """Sums over days. A day's mean counts once for each of its races."""
     sums = {name: sum(day[name] for day in days) for name in _SUMS if name in days[0]}
-    return sums | {name: sum(day[name] * day["races"] for day in days) for name in _MEANS}
+    return sums | {name: sum(day[name] * day["races"] for day in days) for name in _MEANS if name in days[0]}

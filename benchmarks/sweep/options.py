@@ -3,11 +3,18 @@
 import inspect
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from jockey_env.benchmarks.policies.names import object_named, policy_named
+from jockey_env.benchmarks.policies.modules import object_named
+from jockey_env.benchmarks.policies.names import Named, names_an_object
 from jockey_env.benchmarks.sweep.search import STUDY
 from jockey_env.errors import InputError
+
+_GROUPED = re.compile(r"(?<![\w.])[1-9]\d{0,2}(,\d{3})+(?!\w)")
+"""As in 20,730."""
+_PADDED = re.compile(r"\d+,0\d+")
+"""As in 1,000 or 0,01: nobody begins a value so."""
 
 
 def grid_of(
@@ -23,16 +30,15 @@ def grid_of(
     if not policies and not texts:
         return STUDY
     for name, given in texts.items():
-        # Read as a list, 1,000 would be 1 and 0.
-        if grouped := re.search(r"\d+,0\d\d\b", " ".join(given)):
-            raise InputError(f"commas separate the values of {name}, so write {grouped[0]} without its comma")
+        for text in given:
+            _require_unambiguous(name, text)
     grid = {name: [_value(word) for word in _words(given)] for name, given in texts.items()}
     return {"policy": _words(policies) or ["FV5"]} | grid
 
 
 def make_policy(policy: str, **settings: Any) -> Any:
     """A reference, or `module:object`, which may be a policy or whatever makes one from the settings."""
-    maker = object_named(policy) if ":" in policy else None
+    maker = object_named(policy, Path.cwd()) if names_an_object(policy) else None
     if inspect.isroutine(maker) or inspect.isclass(maker):
         try:
             inspect.signature(maker).bind(**settings)
@@ -41,7 +47,20 @@ def make_policy(policy: str, **settings: Any) -> Any:
                 raise InputError(f"{policy} cannot be called with {settings}: {error}") from None
         else:
             return maker(**settings)
-    return policy_named(policy, arguments=settings)
+    return Named(policy, settings).make()
+
+
+def _require_unambiguous(name: str, text: str) -> None:
+    """20,730 may be one number or two. 1,10,100 is three: it cannot be one, and read as three it is in order."""
+    values = [value for word in _words([text]) if isinstance(value := _value(word), int | float)]
+    in_order = sorted(set(values)) in (values, values[::-1])
+    if padded := _PADDED.search(text):
+        raise InputError(
+            f"commas separate the values of {name}, so write {padded[0]} without its comma, or with a point"
+        )
+    if (grouped := _GROUPED.search(text)) and (grouped[0] == text.strip() or not in_order):
+        one, several = grouped[0].replace(",", ""), text.replace(", ", ",").replace(",", ", ")
+        raise InputError(f"in {name}, {grouped[0]} may be one number or several: write {one}, or '{several}'")
 
 
 def _words(texts: Sequence[str]) -> list[str]:

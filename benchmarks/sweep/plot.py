@@ -15,7 +15,13 @@ from jockey_env.benchmarks.sweep.episodes import KELLY_CAP_KEY
 from jockey_env.errors import InputError
 
 MOST_LINES = 10
-_LABELS = {"log_gain": "log gain (nats)", "top1": "Top-1", "top3": "Top-3", "flat_roi": "flat ROI"}
+_LABELS = {
+    "log_gain": "log gain (nats)",
+    "expected_log_gain": "expected log gain (nats)",
+    "top1": "Top-1",
+    "top3": "Top-3",
+    "flat_roi": "flat ROI",
+}
 
 
 def require_target(path: str | os.PathLike[str]) -> None:

@@ -7,17 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from jockey_env.benchmarks.sweep.episodes import KELLY_CAP_KEY, MEASURES, Setting, measure
+from jockey_env.benchmarks.sweep.episodes import EXPECTED, KELLY_CAP_KEY, MEASURES, Episodes, Setting
 from jockey_env.benchmarks.sweep.periods import Dates, periods
 from jockey_env.errors import InputError
+from jockey_env.protocol.expectation import has_truth
 from jockey_env.sources.locate import Data, locate
 
 Grid = Mapping[str, Any] | Iterable[Mapping[str, Any]]
-MOST_SETTINGS = 100_000
+MOST_SETTINGS = 20_000
 STUDY = {"policy": ["F18", "FAGENT", "FV5"], "training_races": [87, 250, 1_000, 2_500, 7_500, 20_730]}
 """Log gain by feature set and training size: from the 87 races of R1 to R3 to the paper's 20,730."""
 _OWN_COLUMNS = ("period", "start", "end", "days", "access", *MEASURES, "chosen", "source", "simulated")
-_CRITERIA = ("log_gain", "top1", "top3", "revenue", "net", "flat_roi", "kelly_profit")
+_CRITERIA = tuple(name for name in MEASURES if name not in ("races", "fee"))
 
 
 def sweep(
@@ -51,6 +52,8 @@ def sweep(
         )
     if by not in (None, *_CRITERIA):
         raise InputError(f"by must be one of {', '.join(_CRITERIA)}, not {by!r}")
+    if by == EXPECTED and not has_truth(archive):
+        raise InputError(f"choosing by {EXPECTED} needs a simulated world, whose true probabilities are known")
     if clash := {"start", "days", "num_envs", "autoreset_mode"} & set(env_settings):
         raise InputError(f"a sweep sets {min(clash)} itself: give tune=(from, to) and test=(from, to)")
     if plot is not None:
@@ -70,7 +73,7 @@ def sweep(
     described = pd.DataFrame({name: _column([setting.get(name) for setting in settings]) for name in names})
     for period in both:
         window = {"data": archive, "start": period.start, "days": period.days}
-        measures = measure(make_policy, settings, window | env_settings, seed, advance)
+        measures = Episodes(make_policy, settings, window | env_settings, seed).table(advance)
         dated = described.assign(period=period.name, start=str(period.start), end=str(period.end), days=period.days)
         tables.append(dated.join(measures))
         if period.name == "tune":

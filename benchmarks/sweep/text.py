@@ -5,12 +5,12 @@ import json
 import pandas as pd
 
 from jockey_env.archive.store import Archive
+from jockey_env.benchmarks.leaderboard import COLUMNS
 from jockey_env.benchmarks.report.formats import csv
 from jockey_env.benchmarks.sweep.episodes import KELLY_CAP_KEY
 from jockey_env.protocol.settlement import Market
 
 MOST_ROWS = 40
-_STYLES = {"log_gain": "{:.4f}", "top1": "{:.1%}", "top3": "{:.1%}", "flat_roi": "{:+.1%}", "kelly_profit": "{:+,.0f}"}
 
 
 def summary(archive: Archive, table: pd.DataFrame) -> str:
@@ -22,7 +22,7 @@ def summary(archive: Archive, table: pd.DataFrame) -> str:
     for period, rows in {"tune": tune, "test": test}.items():
         wanted = [by, *["kelly_profit"] * (KELLY_CAP_KEY in names)]
         for name in wanted + ["log_gain", "top1", "flat_roi", "kelly_profit"] * (period == "test"):
-            cells = rows[name].map(_STYLES.get(name, "{:,.1f}").format).where(rows[name].notna(), "-")
+            cells = rows[name].map(COLUMNS[name][1].format).where(rows[name].notna(), "-")
             shown[f"{period} {name.replace('_', ' ')}"] = cells
     order = tune.sort_values(["chosen", by], ascending=False).index
     extents = ("{period}: {start} to {end}, {races:,} races".format_map(rows.iloc[0]) for rows in (tune, test))

@@ -18,7 +18,7 @@ from distributed import Client, LocalCluster
 from jockey_env.benchmarks.audit.checks import audit
 from jockey_env.benchmarks.study.folder import Folder
 from jockey_env.benchmarks.study.running import run_study
-from tests.benchmarks.studies import events, model, settings, substance, thorough, toml
+from tests.benchmarks.studies import POLICIES, events, model, settings, substance, thorough, toml
 from tests.scripted_server import ScriptedServer
 
 pytestmark = pytest.mark.acceptance
@@ -167,6 +167,15 @@ def test_a_cluster_that_loses_a_worker_ends_as_an_unbroken_study(cluster, tmp_pa
     assert len(server.requests) - replies(unbroken) in (0, 1)
     assert substance(out) == substance(unbroken)
     assert audit(out).findings == []
+
+
+def test_on_a_cluster_no_trajectory_remembers_another(cluster, toy, tmp_path):
+    """The policy keeps its count in a module that every worker has imported already."""
+    (tmp_path / "forgetful.py").write_text(POLICIES.replace("seen = []", "seen = vars(os).setdefault('seen', [])"))
+    file = toml(tmp_path / "study.toml", settings(toy, {"use": "forgetful:counting"}, repeats=3))
+    done = run_study(file, tmp_path / "out", cluster=cluster.scheduler_address, report=False)
+    done.raise_for_failures()
+    assert [list(done.folder.episode(each).races["pick"].unique()) for each in done.trials] == [[1, 2]] * 3
 
 
 def test_a_cluster_stops_asking_when_its_study_is_killed(cluster, start, tmp_path, unbroken, file, server):

@@ -11,7 +11,7 @@ from tests.scripted_server import Say, ScriptedServer, by_prize, saves
 WINDOWS = ["2023-12-23", "2024-01-06"]
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"> $x^2$ \\input{a} 100%"
 NAME = "=<b>a_b</b> & $1$"
-HERE = "tests.benchmarks.analysed"
+NOISE = {"name": "noise", "use": "tests.benchmarks.analysed:Noise", "isolated": False}
 
 
 class Noise:
@@ -52,8 +52,8 @@ def toy_study(toy):
             {"name": NAME, "model": "learner", "workflow": ["program", "adaptive"], **served}
             | {"prices": {"input": 2, "output": 10}},
             {"name": "steady", "model": "steady", "repeats": 1, **served},
-            {"name": "noise", "use": f"{HERE}:Noise", "arguments": {"fails": True}},
-            {"name": "ranker", "use": f"{HERE}:Noise", "arguments": {"workflow": "ranking"}},
+            NOISE | {"arguments": {"fails": True}},
+            NOISE | {"name": "ranker", "arguments": {"workflow": "ranking"}},
         ]
         settings = {"data": toy, "start": WINDOWS, "days": 3, "repeats": 2, "policy": policies}
         return run_study(settings, toy.with_name("analysed"), jobs=1, progress=False, report=False).folder

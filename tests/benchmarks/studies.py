@@ -69,7 +69,8 @@ def model(server, **settings):
 
 
 def settings(data, *policies, **others):
-    entries = [{"name": each} if isinstance(each, str) else each for each in policies]
+    """A policy given by its name alone is not isolated, which saves a second a trajectory."""
+    entries = [{"name": each, "isolated": False} if isinstance(each, str) else each for each in policies]
     return {"data": str(data), "start": START, "days": 2, **others, "policy": entries}
 
 

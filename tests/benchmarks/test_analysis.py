@@ -13,11 +13,10 @@ from jockey_env.benchmarks import analysis
 from jockey_env.benchmarks.analysis.bets import race_days_a_year
 from jockey_env.errors import InputError
 from jockey_env.protocol.rules import Tariff
-from tests.benchmarks.analysed import HERE, MARKUP, NAME, WINDOWS, small_study, toy_study
+from tests.benchmarks.analysed import MARKUP, NAME, NOISE, WINDOWS, small_study, toy_study
 from tests.toy import toy_table, write
 
 LEARNER = f"{NAME} (program)"
-NOISE = {"name": "noise", "use": f"{HERE}:Noise"}
 
 
 @pytest.fixture(scope="module")

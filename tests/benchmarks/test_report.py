@@ -15,7 +15,7 @@ from jockey_env.benchmarks.report.formats import latex, shown
 from jockey_env.benchmarks.report.page import write_report
 from jockey_env.benchmarks.report.story import days_of
 from jockey_env.benchmarks.study.folder import Folder
-from tests.benchmarks.analysed import HERE, MARKUP, NAME, WINDOWS, small_study, toy_study
+from tests.benchmarks.analysed import MARKUP, NAME, NOISE, WINDOWS, small_study, toy_study
 from tests.toy import toy_table, write
 
 
@@ -124,7 +124,7 @@ def test_a_conversation_that_is_cut_keeps_every_turn_and_says_so(folder):
 
 def test_simulated_data_and_an_outside_scaffold_are_marked_everywhere(tmp_path):
     archive = write(toy_table(), tmp_path / "archive", simulated=True)
-    (trial,) = small_study(archive.path, tmp_path / "first", {"name": "noise", "use": f"{HERE}:Noise"}).trials
+    (trial,) = small_study(archive.path, tmp_path / "first", NOISE).trials
     with Folder.lock(tmp_path / "study", archive) as study:
         (added,) = study.add([replace(Folder.open(tmp_path / "first").contents.plans[0], outside=True)])
         shutil.copytree(trial.record.parent, added.record.parent)

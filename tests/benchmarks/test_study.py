@@ -1,3 +1,4 @@
+import importlib
 import json
 import random
 import shutil
@@ -43,7 +44,7 @@ def test_a_study_is_policies_by_workflows_by_repeats_by_windows_by_tariffs(toy, 
     given = settings(
         toy,
         {"name": "closing-market", "repeats": 1},
-        {"name": "noise", "use": f"{own}:noisy", "workflow": ["forecast", "ranking"]},
+        {"name": "noise", "use": f"{own}:noisy", "workflow": ["forecast", "ranking"], "isolated": False},
         start=["2024-01-06", "2024-01-10", "2024-01-13"],
         repeats=2,
         seed=5,
@@ -82,7 +83,7 @@ def test_windows_roll_for_as_long_as_they_end_in_time(toy, tmp_path, rolling, st
 
 
 @pytest.mark.parametrize("name", ["counting", "Slot", "instance"])
-def test_each_trajectory_gets_a_fresh_policy(toy, tmp_path, own, name):
+def test_even_without_isolation_each_trajectory_gets_a_fresh_policy(toy, tmp_path, own, name):
     done = run(settings(toy, f"{own}:{name}", repeats=3), tmp_path / "out")
     for trial in done.trials:
         assert done.folder.episode(trial).races.groupby("day")["pick"].unique().map(list).tolist() == [[1], [2]]
@@ -92,6 +93,24 @@ def test_what_a_policy_keeps_in_a_module_beside_it_does_not_reach_the_next_traje
     (tmp_path / f"{own}_front.py").write_text(f"from {own} import counting\n")
     done = run(settings(toy, f"{own}_front:counting", repeats=2), tmp_path / "out")
     assert [list(done.folder.episode(each).races["pick"].unique()) for each in done.trials] == [[1, 2], [1, 2]]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_by_default_not_even_a_module_that_was_imported_before_remembers_a_trajectory(toy, tmp_path, own, jobs):
+    sys.path.append(str(tmp_path))
+    importlib.import_module(own).seen.append("from this process")
+    (tmp_path / f"{own}_front.py").write_text(f"from {own} import counting\n")
+    done = run(settings(toy, {"use": f"{own}_front:counting"}, repeats=jobs + 1), tmp_path / "out", jobs=jobs)
+    assert [list(done.folder.episode(each).races["pick"].unique()) for each in done.trials] == [[1, 2]] * (jobs + 1)
+
+
+def test_two_policies_of_one_run_share_no_module(toy, tmp_path, own, cli):
+    sys.path.append(str(tmp_path))
+    importlib.import_module(own)
+    (tmp_path / f"{own}_front.py").write_text(f"from {own} import counting\n")
+    policies = ("--policy", f"{own}:counting", "--policy", f"{own}_front:counting")
+    first, second = json.loads(cli("run", "--data", toy, "--days", 2, *policies, "--json")[1])
+    assert first["log_gain"] == second["log_gain"]
 
 
 def backing(slot, folder, module):
@@ -119,7 +138,9 @@ def test_a_module_beside_the_file_is_never_passed_over_for_one_in_the_current_fo
 
 
 def test_a_class_gets_its_arguments(toy, tmp_path, own):
-    done = run(settings(toy, {"use": f"{own}:Slot", "arguments": {"slot": 2}}, days=1), tmp_path / "out")
+    done = run(
+        settings(toy, {"use": f"{own}:Slot", "arguments": {"slot": 2}, "isolated": False}, days=1), tmp_path / "out"
+    )
     assert set(done.folder.episode(done.trials[0]).races["pick"]) == {3}
 
 
@@ -221,6 +242,27 @@ def test_changed_code_is_refused(toy, tmp_path, own):
     program.write_text(by_prize(2))
     (tmp_path / f"{own}.py").write_text(POLICIES.replace("seen = []", "seen = [1]"))
     with pytest.raises(InputError, match=rf"'{own}:counting' had source .* 'strategy.py' had source"):
+        run(given, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from {0}_kit.slots import SLOT\ndef policy(observation, info):\n    return observation['runners'] * SLOT",
+        "import {0}_kit.slots\ndef policy(observation, info):\n    return observation['runners'] * {0}_kit.slots.SLOT",
+        "def policy(observation, info):\n    from {0}_kit import SLOT\n    return observation['runners'] * SLOT",
+    ],
+)
+def test_changed_code_that_a_policy_imports_from_beside_it_is_refused(toy, tmp_path, own, source):
+    (tmp_path / f"{own}.py").write_text(source.format(own))
+    (kit := tmp_path / f"{own}_kit").mkdir()
+    (kit / "__init__.py").write_text("from .slots import SLOT")
+    (kit / "slots.py").write_text("SLOT = 1")
+    run(given := settings(toy, f"{own}:policy", days=1), tmp_path / "out").raise_for_failures()
+    (kit / "slots.py").write_text("# A comment.\nSLOT = 1")
+    assert run(given, tmp_path / "out").finished
+    (kit / "slots.py").write_text("SLOT = 22")
+    with pytest.raises(InputError, match="had source"):
         run(given, tmp_path / "out")
 
 
@@ -333,6 +375,7 @@ def test_no_file_of_a_study_holds_the_key(toy, tmp_path, monkeypatch):
         ({"policy": [{"name": "R1", "arguments": {"rigde": 1}}]}, "rigde"),
         ({"policy": [{"name": "R1", "max_dollars": 1}]}, "max_dollars"),
         ({"policy": [{"name": "math:pi"}]}, "not a policy"),
+        ({"policy": [{"name": "__main__:Mine"}]}, "move the policy into a module"),
         ({"policy": [{"model": "m", "base_url": "http://127.0.0.1:9/v1", "temperature": 1}]}, "temperature"),
         (
             {"policy": [{"model": "m", "base_url": "http://127.0.0.1:9/v1", "workflow": "ranking"}]},

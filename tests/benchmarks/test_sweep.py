@@ -9,6 +9,7 @@ import pytest
 from jockey_env import InputError, Policy, env_id, run_episode, sweep
 from jockey_env.baselines import Reference
 from jockey_env.benchmarks.sweep import episodes, plot
+from jockey_env.benchmarks.sweep.options import grid_of
 from jockey_env.wrappers import KellySettlement
 from tests.toy import toy_table, write
 
@@ -70,8 +71,7 @@ class Ranker(Prize):
 
 
 @pytest.mark.parametrize("make", [Prize, Learner, Reader, Priced])
-def test_each_row_is_what_its_setting_gets_in_an_environment_of_its_own(toy, make, monkeypatch):
-    monkeypatch.setattr(episodes, "SETTINGS_AT_ONCE", 3)
+def test_each_row_is_what_its_setting_gets_in_an_environment_of_its_own(toy, make):
     steps = []
     grid = {"power": [0, 2], "kelly_cap": [0.01, 0.2]}
     table = sweep(make, grid, TUNE, TEST, data=toy, seed=5, on_progress=lambda *done: steps.append(done))
@@ -81,8 +81,67 @@ def test_each_row_is_what_its_setting_gets_in_an_environment_of_its_own(toy, mak
         episode = run_episode(env, make(row["power"]), seed=5)
         alone = episode.summary() | {"kelly_profit": episode.days["kelly_profit"].sum()}
         for name in episodes.MEASURES:
-            assert row[name] == pytest.approx(alone[name], abs=1e-9), name
+            assert row[name] == pytest.approx(alone.get(name, np.nan), abs=1e-9, nan_ok=True), name
     assert table["fee"].any() == (make is Reader)
+
+
+def remembering(*, reads):
+    """Policies that back the winners of each day that any of them has been through."""
+    winners = {}
+
+    class Remembering(Prize):
+        coming = None
+
+        def act(self, observation, info):
+            if self.coming:
+                winners[self.coming] = info["finish"] == 1
+                if reads:
+                    self.env.desk.feedback()
+            self.coming = info["race_ids"][0]
+            return winners.get(self.coming, np.zeros(self.env.action_space.shape)) * 1.0
+
+    return Remembering
+
+
+def test_however_many_settings_there_are_none_is_on_a_day_that_another_has_seen(toy):
+    periods = ("2023-12-30", "2023-12-31"), ("2024-01-06", "2024-01-07")
+    assert (sweep(remembering(reads=False), {"power": range(300)}, *periods, data=toy)["log_gain"] == 0).all()
+
+
+def test_settings_that_run_one_by_one_and_remember_the_window_are_refused(toy):
+    with pytest.raises(InputError, match="a second run of the same days scores differently"):
+        sweep(remembering(reads=True), {"power": [1, 2]}, TUNE, TEST, data=toy)
+
+
+@pytest.mark.parametrize("reads", [False, True])
+def test_the_seed_decides_a_policys_random_draws(toy, reads):
+    class Noisy(Prize):
+        access = "priced" if reads else "unpriced"
+
+        def act(self, observation, info):
+            return np.random.random(self.env.action_space.shape) * np.abs(self.env.action_space.sample())
+
+    first, again, other = (sweep(Noisy, {"power": 1}, TUNE, TEST, data=toy, seed=seed) for seed in (1, 1, 2))
+    assert first.equals(again) and not first.equals(other)
+
+
+@pytest.mark.parametrize("access", ["unpriced", "priced"])
+def test_on_a_simulated_world_it_chooses_by_expected_log_gain_and_tells_no_policy(access):
+    told = set()
+
+    class Inside(Prize):
+        def act(self, observation, info):
+            told.update(info)
+            return (1.0 + np.indices(self.env.action_space.shape)[1]) ** -self.power
+
+    Inside.access = access
+    periods = ("2023-12-23", "2023-12-24"), ("2024-01-06", "2024-01-07")
+    table = sweep(Inside, {"power": [3, 0, -3]}, *periods, by="expected_log_gain")
+    assert "log_gain" in told and "expected_log_gain" not in told
+    assert set(table.query("chosen")["power"]) == {0}
+    for row in table.to_dict("records"):
+        alone = run_episode(gym.make(env_id("forecast"), start=row["start"], days=row["days"]), Inside(row["power"]), 0)
+        assert row["expected_log_gain"] == pytest.approx(alone.summary()["expected_log_gain"], abs=1e-9)
 
 
 def test_settings_do_not_spoil_a_value_that_they_have_in_common(toy):
@@ -172,6 +231,7 @@ def test_what_an_archive_cannot_settle_is_missing(tmp_path):
         ({"make_policy": Misspelt}, "access must be"),
         ({"grid": {"power": [threading.Lock()]}}, "functools.partial"),
         ({"by": "luck"}, "by must be"),
+        ({"by": "expected_log_gain"}, "needs a simulated world"),
         ({"days": 3}, "sets days itself"),
         ({"plot": "figure.docx"}, "cannot write the plot"),
     ],
@@ -202,7 +262,23 @@ def test_the_command_sweeps_a_users_policy(toy, cli, maker):
     status, out, _ = cli("sweep", "--policy", f"{__name__}:{maker}", "--set", "power=0, 1.5", *periods, "--json")
     assert status == 0
     expected = sweep(Prize, {"power": [0, 1.5]}, TUNE, TEST, data=toy)
-    pd.testing.assert_frame_equal(pd.DataFrame(json.loads(out)).drop(columns="policy"), expected)
+    found = pd.DataFrame(json.loads(out)).astype({"expected_log_gain": float})
+    pd.testing.assert_frame_equal(found.drop(columns="policy"), expected)
+
+
+@pytest.mark.parametrize(
+    ("given", "values"),
+    [
+        (["20, 730"], [20, 730]),
+        (["20", "730"], [20, 730]),
+        (["1,10,100"], [1, 10, 100]),
+        (["10,100,1000"], [10, 100, 1000]),
+        (["5000,500,100"], [5000, 500, 100]),
+        (["0.5,100,0,0.01"], [0.5, 100, 0, 0.01]),
+    ],
+)
+def test_commas_that_can_only_separate_values_do(given, values):
+    assert grid_of([], {"ridge": given}, [])["ridge"] == values
 
 
 def test_the_command_marks_its_choice_and_writes_a_table_and_a_plot(toy, cli, tmp_path):
@@ -243,6 +319,10 @@ def test_the_command_alone_studies_each_feature_set_at_each_training_size(toy, c
         (("--set", "ridge"), "NAME=VALUE"),
         (("--set", "@ridge=1"), "NAME=VALUE"),
         (("--ridge", "100,1,000"), "1,000 without its comma"),
+        (("--kelly-cap", "0,01"), "0,01 without its comma, or with a point"),
+        (("--training-races", "20,730"), "write 20730, or '20, 730'"),
+        (("--training-races", "87,20,730"), "20,730 may be one number or several"),
+        (("--set", "races=1,500,2,500"), "1,500 may be one number or several"),
         (("--policy", "closing-market", "--ridge", "1"), "ridge"),
         (("--policy", f"{__name__}:make_prize", "--ridge", "1"), "ridge"),
     ],

@@ -10,7 +10,7 @@ from jockey_env.benchmarks.study.running import run_study
 
 
 def run(toy, out, policy="closing-market", **settings):
-    settings = {"data": str(toy), "days": 2, "policy": [{"name": policy}], **settings}
+    settings = {"data": str(toy), "days": 2, "policy": [{"name": policy, "isolated": False}], **settings}
     return run_study(settings, out, jobs=1, progress=False, report=False)
 
 
