@@ -92,9 +92,8 @@ def concentration(study: Findings) -> pd.DataFrame:
     for bet in ("flat", "kelly"):
         if not (races := _settled(study, bet)).empty:
             paid = races["stake"] + races["profit"]
-            best = (paid.groupby(races["trajectory"]).rank(method="first", ascending=False) <= BEST_TICKETS) & (
-                paid > 0
-            )
+            place = paid.groupby(races["trajectory"]).rank(method="first", ascending=False)
+            best = (place <= BEST_TICKETS) & (paid > 0)
             parts = {"paid": paid, "best": paid * best, "profit": races["profit"], "stake": races["stake"]}
             total = sums(races, parts | {f"other_{name}": races[name] * ~best for name in ("profit", "stake")})
             found.append(ratio(total["profit"], total["stake"]).rename(f"{bet}_roi"))

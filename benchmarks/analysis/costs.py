@@ -9,6 +9,7 @@ from jockey_env.benchmarks.analysis.reading import SPEND
 from jockey_env.errors import InputError
 from jockey_env.protocol.rules import Tariff
 
+Tariffs = Mapping[str, Tariff | Mapping[str, float]]
 FEE_MULTIPLES = (0, 0.5, 1, 2, 4)
 _FEES = [f"{kind}_fee" for kind in ("exploration", "reflection", "validation", "execution", "cell", "call", "cpu")]
 
@@ -30,7 +31,7 @@ def spend(study: Findings) -> pd.DataFrame:
 
 
 @table
-def repriced(study: Findings, tariffs: Mapping[str, Tariff | Mapping[str, float]] | None = None) -> pd.DataFrame:
+def repriced(study: Findings, tariffs: Tariffs | None = None) -> pd.DataFrame:
     """Revenue, fee and net of the priced configurations under other tariffs, with their behaviour held fixed.
 
     `tariffs` gives names to tariffs, or to changes of each trajectory's own. By default every fee is multiplied.
@@ -39,13 +40,8 @@ def repriced(study: Findings, tariffs: Mapping[str, Tariff | Mapping[str, float]
         raise InputError(f"give each tariff a name, as in {{'dear': {{{bare[0]!r}: ...}}}}")
     rows: dict[tuple[str, str], tuple[float, float]] = {}
     for key, behaviour in study.behaviours.items():
-        own = behaviour.tariff
-        for name, other in (
-            tariffs or {f"fees x {each:g}": {"scale": each * own.scale} for each in FEE_MULTIPLES}
-        ).items():
-            rows[name, key] = behaviour.priced(
-                other if isinstance(other, Tariff) else Tariff.of({**dict(own), **other})
-            )
+        for name, other in _others(behaviour.tariff, tariffs).items():
+            rows[name, key] = behaviour.priced(other)
     priced = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows), ["revenue", "fee"])
     tables = {name: study.typical(priced.loc[name]) for name in priced.index.unique(0)}
     found = pd.concat(tables, names=["repriced_at"]).reset_index().sort_values("configuration", kind="stable")
@@ -61,3 +57,8 @@ def net_against_fee(study: Findings) -> pd.DataFrame:
     own = study.typical(study.finished[["revenue", "fee"]])
     multiple = ratio(own["revenue"].where(own["revenue"] > 0), own["fee"])
     return nets.assign(break_even_multiple=multiple.reindex(nets.index))
+
+
+def _others(own: Tariff, given: Tariffs | None) -> dict[str, Tariff]:
+    changes = given or {f"fees x {each:g}": {"scale": each * own.scale} for each in FEE_MULTIPLES}
+    return {name: Tariff.of(dict(own) | dict(each)) for name, each in changes.items()}

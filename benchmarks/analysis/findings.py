@@ -127,10 +127,8 @@ def load(folder: str | os.PathLike[str], data: Data = None, tell: Callable[[Epis
     altered, read = opened.alterations(trials), joblib.delayed(_read)
     with threadpool_limits(1):
         readings = joblib.Parallel(workers)(read(opened, trial, altered.get(trial.key), tell) for trial in trials)
-    trajectories, keyed = (
-        _trajectories(trials, readings),
-        dict(zip((each.key for each in trials), readings, strict=True)),
-    )
+    trajectories = _trajectories(trials, readings)
+    keyed = {trial.key: reading for trial, reading in zip(trials, readings, strict=True)}
     return Findings(
         opened,
         trajectories,

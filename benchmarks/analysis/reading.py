@@ -89,11 +89,8 @@ def behaviour_of(episode: Episode) -> Behaviour:
 def ledger_of(episode: Episode) -> dict[str, float]:
     """Arm A's fee twice over: by what it was paid for, and by what was used."""
     books, results = episode.books, episode.results
-    fee, validation, phase = (
-        books["fee"].to_numpy(),
-        books["kind"].to_numpy() == "validation",
-        books["phase"].to_numpy(),
-    )
+    fee, kind, phase = (books[name].to_numpy() for name in ("fee", "kind", "phase"))
+    validation = kind == "validation"
     revenue, paid = results.revenue(), results.accounts.total().fee
     return {
         "revenue": revenue,

@@ -38,12 +38,10 @@ def quality(study: Findings) -> pd.DataFrame:
     expected = ["expected_log_gain", "regret"] * has_truth(study.archive)
     mean = means(study.races, ["log_gain", "hit", "top3", "brier", "uniform_brier", *expected])
     found = {label: estimate(races, "log_gain") for label, races in study.by_configuration.items()}
+    scored = study.races["race_id"].where(study.races["scored"])
     return pd.DataFrame(
         {
-            "races": study.races["race_id"]
-            .where(study.races["scored"])
-            .groupby(study.races["configuration"])
-            .nunique(),
+            "races": scored.groupby(study.races["configuration"]).nunique(),
             "log_gain": mean["log_gain"],
             "low": [each.low for each in found.values()],
             "high": [each.high for each in found.values()],
@@ -95,8 +93,8 @@ def windows(study: Findings) -> pd.DataFrame:
 def stability(study: Findings) -> pd.DataFrame:
     """How log gain and rank move from window to window. Empty with one window."""
     grouped = windows(study).groupby("configuration", sort=False)
-    found = grouped["log_gain"].agg(windows="count", log_gain="mean", window_sd="std", lowest="min", highest="max")
-    found["log_gain"] = means(study.races, ["log_gain"])["log_gain"].rename(str)
+    found = grouped["log_gain"].agg(windows="count", window_sd="std", lowest="min", highest="max")
+    found.insert(1, "log_gain", means(study.races, ["log_gain"])["log_gain"].rename(str))
     found = found.join(grouped["log_gain_rank"].agg(best_rank="min", worst_rank="max"))
     return found[found["windows"] > 1]
 

@@ -136,14 +136,8 @@ def _costs(axes: Axes, board: pd.DataFrame, keys: Mapping[str, Key], column: str
             place = point / spans + (0, 0.055 * side)
             if all((np.abs(place - other) > 0.04).any() for other in taken):
                 taken.append(place)
-                axes.text(
-                    place[0] * spans[0],
-                    place[1] * spans[1],
-                    str(key.number),
-                    color=key.colour,
-                    ha="center",
-                    va="center",
-                )
+                x, y = place * spans
+                axes.text(x, y, str(key.number), color=key.colour, ha="center", va="center")
                 break
     axes.margins(y=0.1)
     axes.axhline(0, color="#6b7280", lw=0.8, zorder=1)

@@ -65,9 +65,8 @@ def shown(frame: pd.DataFrame) -> Shown:
 def csv(frame: pd.DataFrame) -> str:
     """At full precision. Each row says what its data is, since a CSV has no other place for it."""
     frame = frame.assign(**frame.attrs)
-    return frame.assign(**{name: frame[name].map(_inert) for name in frame.select_dtypes(exclude="number")}).to_csv(
-        index=False, lineterminator="\n"
-    )
+    texts = {name: frame[name].map(_inert) for name in frame.select_dtypes(exclude="number")}
+    return frame.assign(**texts).to_csv(index=False, lineterminator="\n")
 
 
 def latex(table: Shown, caption: str) -> str:

@@ -73,7 +73,7 @@ CHAPTERS = {
             "stability",
             "Stability across windows",
             analysis.stability,
-            "Each window counts once. Ranks are by log gain.",
+            "Log gain is the mean over all races. In its SD and range each window counts once. Ranks are by log gain.",
             "no configuration has finished two windows",
         ),
         Section("windows", "Window by window", analysis.windows, "Ranks are by log gain.", folded=True),
