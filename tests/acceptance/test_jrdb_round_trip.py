@@ -108,7 +108,6 @@ def test_the_papers_window_gives_the_published_figures(archive, cli):
 
 
 def test_the_papers_window_has_the_published_entries_and_dividends(archive):
-
     table = View(archive, 1 << 30, int(np.datetime64("2024-01-06").astype(int))).entries().copy()
     table = table.assign(**{name: withheld(archive, name) for name in archive.manifest.withheld})
     window = table[table["day_index"].between(0, 28)]

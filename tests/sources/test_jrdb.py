@@ -13,9 +13,8 @@ from jockey_env.archive.view import View
 from jockey_env.archive.withheld import withheld
 from jockey_env.benchmarks.speed.jrdb_files import Scribe, made_up, payouts_of
 from jockey_env.errors import InputError
-from jockey_env.sources.jrdb import records as jrdb_records
 from jockey_env.sources.jrdb.importing import import_jrdb
-from jockey_env.sources.jrdb.layouts import HORSE, JOCKEY, RACE
+from jockey_env.sources.jrdb.layouts import HORSE, JOCKEY, LAYOUTS, RACE
 from jockey_env.sources.jrdb.records import read_records
 from jockey_env.sources.unpack import Member, files_at
 from tests.sources.test_unpack import tarred, zipped
@@ -192,8 +191,8 @@ def test_line_ends_and_the_case_of_names_change_nothing(load, clean, files, end,
 
 @pytest.mark.parametrize("records_a_batch", [1, 1 << 15])
 def test_a_day_that_arrives_by_several_routes_counts_once(load, clean, files, monkeypatch, records_a_batch):
-    monkeypatch.setattr(jrdb_records, "_BATCH_RECORDS", records_a_batch)
-    monkeypatch.setattr(jrdb_records, "_SETTLE_RECORDS", records_a_batch)
+    monkeypatch.setattr("jockey_env.sources.jrdb.records._BATCH_RECORDS", records_a_batch)
+    monkeypatch.setattr("jockey_env.sources.jrdb.records._SETTLE_RECORDS", records_a_batch)
     kyi = f"KYI{FIRST}.txt"
     others = {f"KYI{FIRST}_t.txt": b"?", f"SED{FIRST}_t.zip": b"?", f"KYH{FIRST}.txt": b"?", f"OT{FIRST}.txt": b"?"}
     routes = {
@@ -433,7 +432,7 @@ def records_of(name, data):
             key: [records.names[column.kind][int(at)] if at == at else "" for at in columns[key]]
             if records.names[column.kind]
             else columns[key]
-            for key, column in jrdb_records.LAYOUTS[name[:3]].columns.items()
+            for key, column in LAYOUTS[name[:3]].columns.items()
         }
     )
 
@@ -457,7 +456,7 @@ def test_bytes_lost_or_added_never_shift_a_field(files, data):
 @given(st.data())
 def test_a_changed_byte_is_refused_or_changes_only_its_own_cell(load, files, data):
     name = data.draw(st.sampled_from([each for each in files if LAST in each and "ZED" not in each]))
-    layout = jrdb_records.LAYOUTS[name[:3]]
+    layout = LAYOUTS[name[:3]]
     column = data.draw(st.sampled_from(list(layout.columns.values())))
     at = column.start - 1 + data.draw(st.integers(0, column.size - 1))
     byte = data.draw(st.one_of(st.sampled_from(b"0123456789 -.A"), st.integers(0, 255)))

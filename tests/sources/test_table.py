@@ -175,7 +175,7 @@ def test_conflicting_payouts_are_an_error(importer):
 def test_races_with_no_date_and_non_starters_with_no_number_are_counted(importer):
     table = least()
     table.loc[table["race_id"] == "r2", "date"] = None
-    table.loc[0, ["number", "finish"]] = np.nan
+    table.loc[table["finish"].idxmax(), ["number", "finish"]] = np.nan
     left_out = importer.frames(table).manifest.receipt.left_out
     assert left_out == {"rows of 1 races with no date": 4, "non-starters with no number": 1}
 
@@ -200,13 +200,6 @@ def test_a_price_of_zero_is_no_price(importer):
         for none in (0, None)
     )
     assert zeros.manifest.fingerprint == blanks.manifest.fingerprint
-
-
-@pytest.mark.parametrize("kept", ["finish != 2", "finish <= 3"])
-def test_the_receipt_counts_races_that_have_lost_rows(importer, kept):
-    table = least(races=2, runners=9).assign(finish=lambda each: 10 - each["number"])
-    notes = importer.frames(table.query(f"race_id == 'r0' or {kept}")).manifest.receipt.notes
-    assert [note[:28] for note in notes] == ["1 races seem to lack runners"]
 
 
 def test_a_mapping_that_is_no_name_or_path_is_refused(importer):

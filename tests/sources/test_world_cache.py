@@ -9,7 +9,7 @@ import pytest
 
 from jockey_env.errors import InputError
 from jockey_env.sources.locate import locate
-from jockey_env.sources.world import cache as world_cache
+from jockey_env.sources.world.cache import cached_world_path
 from tests.toy import toy_table, write
 
 
@@ -28,7 +28,7 @@ def made(monkeypatch):
         folders.append(out)
         return write(toy_table(), out)
 
-    monkeypatch.setattr(world_cache, "make_world", make_world)
+    monkeypatch.setattr("jockey_env.sources.world.cache.make_world", make_world)
     return folders
 
 
@@ -42,13 +42,13 @@ def test_the_world_is_made_once_however_many_ask_at_once(cache, made):
 def test_the_default_cache_is_the_users(tmp_path, monkeypatch):
     monkeypatch.delenv("JOCKEYBENCH_CACHE")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert world_cache.cached_world_path().parent == tmp_path / "jockeybench"
+    assert cached_world_path().parent == tmp_path / "jockeybench"
 
 
 @pytest.mark.parametrize("version", ["VERSION", "FORMAT_VERSION"])
 def test_another_version_gets_its_own_world(cache, monkeypatch, version):
     old = locate(None).path
-    monkeypatch.setattr(world_cache, version, 999)
+    monkeypatch.setattr(f"jockey_env.sources.world.cache.{version}", 999)
     assert locate(None).path != old
     assert old.is_dir()
 

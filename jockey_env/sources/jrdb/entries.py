@@ -1,5 +1,6 @@
 """Joins JRDB's series into entries. Cards are built first, from the day-before series, and results only add to them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from jockey_env.archive import codes
 from jockey_env.archive.catalogue import Catalogue
 from jockey_env.archive.store import started
 from jockey_env.arrays import Bools, Floats, Ints
+from jockey_env.sources.by_race import anywhere, count_races
 from jockey_env.sources.jrdb.cells import Columns
 from jockey_env.sources.jrdb.layouts import HORSE, JOCKEY, LAYOUTS, RACE, SIRE, TICKETS, TRAINER
 from jockey_env.sources.jrdb.records import Records, key_of, rows_of, stacked
@@ -131,20 +133,18 @@ class Joiner:
             for ticket in (each for each in TICKETS if each.startswith(pool)):
                 holders = np.flatnonzero(_at(payouts[f"{ticket}_number"], rows) == entries["number"])
                 paid[holders] = payouts[f"{ticket}_dividend"][rows[holders]]
-            entries[f"{pool}_dividend"] = np.where(_anywhere(race, paid > 0), paid, entries[f"{pool}_dividend"])
-        return ~_anywhere(race, rows >= 0)
+            entries[f"{pool}_dividend"] = np.where(anywhere(race, paid > 0), paid, entries[f"{pool}_dividend"])
+        return ~anywhere(race, rows >= 0)
 
     def _account(self, entries: Columns, race: Ints, unpaid: Bools, parted: int) -> None:
-        def races(rows: Bools) -> int:
-            return len(pd.unique(race[rows]))
-
+        races = partial(count_races, race)
         carded = entries["has_card"]
-        scored = carded & _anywhere(race, entries["finish"] == 1)
+        scored = carded & anywhere(race, entries["finish"] == 1)
         self.lacking["HJC"] = int((scored & unpaid).sum())
         counts = {
             "have a card but no result on that date, and are void": races(carded & ~scored) - parted,
             "have a result that lacks starters of the card or adds some: void, and history only": parted,
-            "lack dividends: WIN pays final odds": races(scored & ~_anywhere(race, entries["win_dividend"] > 0)),
+            "lack dividends: WIN pays final odds": races(scored & ~anywhere(race, entries["win_dividend"] > 0)),
             "have results but no KYI card, and serve as history only": races(~carded) - parted,
         }
         self.notes += [f"{count:,} races {what}" for what, count in counts.items() if count]
@@ -191,11 +191,6 @@ def _at(values: Floats, rows: Ints) -> Floats:
 
 def _only(where: Bools, values: NDArray[Any]) -> Floats:
     return np.where(where, values, np.float32("nan"))
-
-
-def _anywhere(race: Ints, marked: Bools) -> Bools:
-    """For each row, whether any row of its race is marked."""
-    return (np.bincount(race, marked) > 0)[race]
 
 
 def _categories(places: NDArray[Any], names: list[str]) -> pd.Categorical:

@@ -12,10 +12,13 @@ from jockey_env.archive.manifest import WITHHELD, Receipt
 from jockey_env.arrays import Bools
 from jockey_env.errors import InputError
 from jockey_env.sources.table.cells import Cells
-from jockey_env.sources.table.derive import numbers, races, starters
+from jockey_env.sources.table.derive import starters
+from jockey_env.sources.table.gaps import close_gaps
 from jockey_env.sources.table.mapping import Layout, TableMapping, folded
 from jockey_env.sources.table.matching import fits, mismatch
 from jockey_env.sources.table.sheets import Sheet
+
+_RUNNER = ["number", "horse_id"]
 
 
 def assemble(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -> pd.DataFrame:
@@ -37,10 +40,9 @@ def assemble(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -
             table = _join(table, stacked(layout), layout, receipt)
         else:
             receipt.notes.append(f"no table of {layout.name} was given (columns {', '.join(layout.headers())})")
-    table = _priced(_complete(table, receipt))
-    table = _merged(table, ["race_id", "date", "number"], "identical duplicate rows", receipt)
-    _note_gaps(table, receipt)
-    return table
+    dated = _dated(table, receipt)
+    table = _merged(_priced(_named(dated, receipt)), ["race_id", "date", "number"], "identical duplicate rows", receipt)
+    return close_gaps(table, dated[dated[_RUNNER].isna().any(axis=1)].drop_duplicates(), receipt)
 
 
 def _account_for_sheets(
@@ -91,9 +93,9 @@ def _join(table: pd.DataFrame, other: pd.DataFrame, layout: Layout, receipt: Rec
     return table.assign(**{key: other[key].array.take(place, allow_fill=True) for key in other if key not in keys})
 
 
-def _complete(table: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
+def _dated(table: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
     """Only a whole race or a non-starter may be dropped: without one of its starters, a race would score wrongly."""
-    no_runner = table[["number", "horse_id"]].isna().all(axis=1).to_numpy() & ~starters(table)
+    no_runner = table[_RUNNER].isna().all(axis=1).to_numpy() & ~starters(table)
     table = _without(table, no_runner, "rows that name no runner", receipt)
     _require(table, "race_id")
     if table["date"].isna().any():
@@ -101,7 +103,11 @@ def _complete(table: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
         reason = f"rows of {table['race_id'][undated].nunique():,} races with no date"
         table = _without(table, undated, reason, receipt)
         _require(table, "date")
-    for key in ("number", "horse_id"):
+    return table
+
+
+def _named(table: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
+    for key in _RUNNER:
         if (unnamed := table[key].isna().to_numpy()).any():
             table = _without(table, unnamed & ~starters(table), f"non-starters with no {key}", receipt)
             _require(table, key)
@@ -140,25 +146,6 @@ def _merged(table: pd.DataFrame, keys: list[str], reason: str, receipt: Receipt)
         differ = ", ".join(key for key in pair if pair[key].nunique(dropna=False) > 1)
         raise InputError(f"{_place(pair, 0)} and {_place(pair, 1)} are both {about}, but differ in {differ}")
     return _without(table, table.duplicated(keys).to_numpy(), reason, receipt)
-
-
-def _note_gaps(table: pd.DataFrame, receipt: Receipt) -> None:
-    race, won = races(table), (table["finish"] == 1).to_numpy()
-    decided = np.bincount(race, won) > 0
-    silent = table[[key for key in ("finish", "abnormal") if key in table]].isna().all(axis=1).to_numpy()
-    sizes = np.bincount(race)[race]
-    beyond = ((table["finish"] > sizes) | (table["number"] > 2 * sizes)) & (numbers(table, "has_card") != 0)
-    counts = {
-        "races seem to lack runners, by their placings or numbers, and are scored among those given": (
-            (np.bincount(race, beyond) > 0) & decided
-        ).sum(),
-        "races have no winner, and count as cancelled": (~decided).sum(),
-        "runners have neither `finish` nor `abnormal`, and count as non-starters": (silent & decided[race]).sum(),
-    }
-    if "win_dividend" in table:
-        paid = np.bincount(race, table["win_dividend"].notna()) > 0
-        counts["races with a winner have no win dividend"] = (decided & ~paid).sum()
-    receipt.notes += [f"{count:,} {what}" for what, count in counts.items() if count]
 
 
 def _without(table: pd.DataFrame, dropped: Bools, reason: str, receipt: Receipt) -> pd.DataFrame:

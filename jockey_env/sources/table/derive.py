@@ -28,7 +28,8 @@ def starters(table: pd.DataFrame) -> Bools:
 
 def races(table: pd.DataFrame) -> Ints:
     """A number from 0 for each row's race."""
-    return table.groupby(["date", "race_id"], observed=True, sort=False).ngroup().to_numpy()
+    names = table["race_id"].array
+    return pd.factorize(table["date"].to_numpy(np.int64) * len(names.categories) + names.codes)[0]
 
 
 def derive(table: pd.DataFrame, clock: Clock, catalogue: Catalogue) -> pd.DataFrame:

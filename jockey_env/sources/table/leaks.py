@@ -9,6 +9,7 @@ import pandas as pd
 from jockey_env.archive.catalogue import Catalogue
 from jockey_env.arrays import Bools, Floats, Ints
 from jockey_env.errors import InputError
+from jockey_env.sources.by_race import anywhere
 from jockey_env.sources.table.derive import numbers, races, starters
 
 GAP_CHANCE = 1e-3
@@ -32,7 +33,7 @@ class Secret:
 def refuse_leaks(table: pd.DataFrame, catalogue: Catalogue) -> None:
     """Raise `InputError` with the evidence. A race's own fields are alike for its runners, and single none out."""
     race, finish, ran = races(table), numbers(table, "finish"), starters(table)
-    judged = (np.bincount(race, finish == 1) > 0)[race] & (numbers(table, "has_card") != 0)
+    judged = anywhere(race, finish == 1) & (numbers(table, "has_card") != 0)
     ran &= judged
     secrets = [
         Secret("non-starters", ~ran, judged, 0.5),
