@@ -43,7 +43,7 @@ def leaderboard(archive: Archive, summaries: Sequence[dict[str, Any]]) -> str:
     first = summaries[0]
     return "\n".join(
         [
-            f"{archive.label}; {first['days']} race days from {first['start']}",
+            f"{archive.label}; {first['days']} race day{'s' * (first['days'] != 1)} from {first['start']}",
             "",
             *table(COLUMNS, summaries),
             "",

@@ -11,9 +11,9 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import Any
 
@@ -102,7 +102,8 @@ class _Processes:
         else:
             pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=self._environment)
         try:
-            self.running[pool.submit(_work, task)] = task, pool
+            with _interrupts_held():
+                self.running[pool.submit(_work, task)] = task, pool
         except BrokenExecutor:
             self.start(task)
 
@@ -122,6 +123,16 @@ class _Processes:
         for pool in [*self._idle, *(pool for _, pool in self.running.values())]:
             pool.shutdown(kill_workers=True)
         self._scratch.cleanup()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process inherits this, so Ctrl-C gives no traceback in one that is still starting."""
+    with ExitStack() as held:
+        if os.name == "posix":
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            held.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _ending(future: Any) -> Ended:

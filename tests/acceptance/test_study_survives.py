@@ -135,6 +135,15 @@ def test_a_study_killed_at_random_points_ends_as_an_unbroken_one(start, tmp_path
     ends_as_if_unbroken(out, unbroken, file, server)
 
 
+def test_ctrl_c_while_a_worker_starts_gives_no_traceback(start):
+    process = start("--jobs", "2")
+    until(lambda: any("popen_loky" in " ".join(each.cmdline()) for each in psutil.Process(process.pid).children()))
+    time.sleep(0.15)
+    os.killpg(process.pid, signal.SIGINT)
+    said = process.communicate(timeout=PATIENCE_SECONDS)[1].decode()
+    assert (process.returncode, "Traceback" in said) == (130, False), said
+
+
 def test_a_study_that_runs_out_of_disk_goes_on(start, tmp_path, unbroken, file, server):
     process = start("--jobs", "1", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000)))
     said = process.communicate(timeout=PATIENCE_SECONDS)[1].decode()
