@@ -133,9 +133,13 @@ def test_a_word_processors_apostrophe_is_the_same_jockey(importer):
         (csv(least().assign(race_id="2.02405E+11")), "a spreadsheet has rounded"),
         ("title\n\n" + csv(least().assign(finish="fell")), "row 4, column finish: 'fell' is not a number"),
         (csv(least().assign(note="x")).replace(",x", ',"x', 1), "row 2: a quote is not closed"),
-        (csv(least()).replace("r1,", "r1,,", 1), "Expected 5 columns, got 6"),
+        (csv(least()).replace("r1,", "r1,,", 1), "row 6: 'r1,,2024.* has 6 cells and the header has 5"),
+        ("title\n" + csv(least()) + "Source: the club\n", "row 15: 'Source: the club' .* delete it if it is a footer"),
+        (csv(least()) + ",,Total,,30\n", "row 14, column number: .* a total or a footer, delete it"),
+        (csv(least()) + ",,30,,30\n", "row 14 has no race_id .* delete a row of totals"),
+        (csv(least().assign(win_dividend=35.5)), "usual win_dividend is 35.5, but a dividend is the return on 100"),
         (csv(least().assign(Finish=1)), "two different columns named 'Finish'"),
-        (csv(least()).encode("utf-16"), "save it as UTF-8"),
+        (csv(least()).encode("utf-16"), "as CSV UTF-8, not Unicode Text"),
         (csv(least().assign(final_odds=-150)), "row 2 has final_odds -150: odds are decimal"),
         (csv(least().assign(pre_race_odds=0.5)), "row 2 has pre_race_odds 0.5: odds are decimal"),
         (csv(least().assign(post_minute=1540)), "'1540' is too many minutes"),
@@ -147,6 +151,12 @@ def test_a_word_processors_apostrophe_is_the_same_jockey(importer):
 def test_an_ambiguous_or_broken_file_gets_its_cause(importer, content, message):
     with pytest.raises(InputError, match=message):
         importer.files(importer.save(content))
+
+
+def test_excels_unicode_text_is_read_under_the_setting_that_its_error_names(importer):
+    file = importer.save(("結果\n" + csv(least(), sep="\t")).encode("utf-16"), ".txt")
+    archive = importer.files(file, mapping='encodings = ["utf-16"]' + LEAST)
+    assert archive.manifest.checksums == importer.frames(least()).manifest.checksums
 
 
 def test_a_file_past_the_limit_is_refused(importer, monkeypatch):

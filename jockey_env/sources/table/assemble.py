@@ -119,7 +119,8 @@ def _named(table: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
 
 def _require(table: pd.DataFrame, key: str) -> None:
     if (absent := table[key].isna().to_numpy()).any():
-        raise InputError(f"{_place(table, absent.argmax())} has no {key} (such rows: {absent.sum():,}): fill it in")
+        where = _place(table, absent.argmax())
+        raise InputError(f"{where} has no {key} (such rows: {absent.sum():,}): fill it in, or delete a row of totals")
 
 
 def _priced(table: pd.DataFrame) -> pd.DataFrame:
@@ -130,6 +131,12 @@ def _priced(table: pd.DataFrame) -> pd.DataFrame:
             raise InputError(
                 f"{_place(table, low.argmax())} has {key} {table[key].iloc[low.argmax()]:g}: odds are decimal, stake "
                 "included, and a dividend is the return on 100. Convert the column, or list the value as `missing`"
+            )
+        # A dead heat may return less than the stake, but most winning tickets cannot.
+        if key.endswith("_dividend") and (usual := table[key][table[key] > 0].median()) < 100:
+            raise InputError(
+                f"the usual {key} is {usual:g}, but a dividend is the return on 100, stake included: "
+                "convert the column, or give it a `scale` in the mapping"
             )
     return table.assign(**{key: table[key].where(table[key] != 0) for key in prices})
 

@@ -115,7 +115,10 @@ class Cells:
             return _scaled(numbers, rule)[place]
         except _Misfit as misfit:
             at, problem = misfit.args
-            row = self._sheet.cells.index[rows[np.argmax(place == at)]]
+            first = rows[np.argmax(place == at)]
+            row = self._sheet.cells.index[first]
+            if first == rows[-1]:
+                problem = f"{problem}. If this last row is a total or a footer, delete it"
             column = " + ".join(rule.column) + f" (for {key})" * (rule.column != (key,))
             raise InputError(f"{self._sheet.name}, row {row}, column {column}: {texts[at][:60]!r} {problem}") from None
 

@@ -1,5 +1,6 @@
 """Files and DataFrames as sheets: headers, and cells not yet interpreted."""
 
+import codecs
 import csv
 import io
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from pyarrow.csv import InvalidRow
 
 from jockey_env.errors import InputError
 from jockey_env.sources.table.mapping import folded
@@ -23,7 +25,7 @@ MAX_BYTES = 1 << 30
 """Of one file, unpacked. Ten years of Japanese racing take a tenth of it."""
 TITLE_ROWS = 50
 TOP = 1 << 16
-"""The header must lie within this many characters, and `TITLE_ROWS` rows."""
+"""The header must lie within this many bytes, and `TITLE_ROWS` rows."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,14 @@ def _read(file: Path, wanted: Collection[str], encodings: Sequence[str]) -> list
                 return [frame_sheet(str(file), pd.read_parquet(file, dtype_backend="pyarrow"), wanted)]
             case ".xls" | ".ods" | ".zip":
                 raise InputError(f"{file} is not a table that we read: save it as one of {', '.join(SUFFIXES)}")
-        return [_delimited(file, _text(file, encodings), wanted)]
+        return [_delimited(file, _as_utf8(file, encodings), wanted)]
     except (InputError, MemoryError):
         raise
     except Exception as error:  # A damaged file makes these libraries raise errors of every type.
         raise InputError(f"cannot read {file}: {error}") from error
 
 
-def _text(file: Path, encodings: Sequence[str]) -> str:
+def _as_utf8(file: Path, encodings: Sequence[str]) -> bytes:
     with pa.input_stream(file, compression="gzip" if file.suffix.lower() == ".gz" else None) as stream:
         data = stream.read(MAX_BYTES + 1)
     _require_small(file, len(data))
@@ -78,9 +80,10 @@ def _text(file: Path, encodings: Sequence[str]) -> str:
         except UnicodeError:
             continue
         if "\0" not in text:
-            return text.removeprefix("\ufeff")
+            return (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
     raise InputError(
-        f"{file} holds NUL or is not {' or '.join(encodings)}: save it as UTF-8, or set the mapping's `encodings`"
+        f"{file} holds NUL or is not {' or '.join(encodings)}: save it as UTF-8 (in Excel as CSV UTF-8, not Unicode "
+        'Text), or name its encoding in the mapping, as in `encodings = ["utf-16"]`'
     )
 
 
@@ -89,43 +92,54 @@ def _require_small(file: Path, size: int) -> None:
         raise InputError(f"{file} unpacks to more than {MAX_BYTES >> 20:,} MiB: split it into several files")
 
 
-def _delimited(file: Path, text: str, wanted: Collection[str]) -> Sheet:
-    tops = {delimiter: list(islice(_records(text[:TOP], delimiter), TITLE_ROWS)) for delimiter in ",;\t|"}
+def _delimited(file: Path, data: bytes, wanted: Collection[str]) -> Sheet:
+    top = data[:TOP].decode(errors="ignore")
+    tops = {delimiter: list(islice(_records(top, delimiter), TITLE_ROWS)) for delimiter in ",;\t|"}
     delimiter = max(tops, key=lambda each: max((_as_header(row, wanted) for row in tops[each]), default=(0, 0)))
     if not any(map(any, tops[delimiter])):
         raise InputError(f"{file} is empty")
     place = _header_place(tops[delimiter], wanted)
     headers = tops[delimiter][place]
     kept = [at for at, header in enumerate(headers) if folded(header) in wanted]
-    text = _from_record(text, delimiter, place)
-    table = _parsed(text, delimiter, len(headers), kept or [0])
-    if table.num_rows != text.count("\n") + (not text.endswith("\n")) or text.count('"') % 2:
-        _require_closed_quotes(file, text, delimiter, place)
+    data = data[_bytes_before(top, delimiter, place) :]
+    table, ragged = _parsed(data, delimiter, len(headers), kept or [0])
+    if table.num_rows != data.count(b"\n") + (not data.endswith(b"\n")) or data.count(b'"') % 2:
+        _require_closed_quotes(file, data.decode(), delimiter, place)
+    if ragged:
+        raise InputError(
+            f"{file}, row {place + ragged.number}: {ragged.text[:60]!r} has {ragged.actual_columns} cells "
+            f"and the header has {len(headers)}: correct the row, or delete it if it is a footer"
+        )
     cells = _labelled(str(file), table.slice(1).to_pandas(), [headers[at] for at in kept], wanted, place + 2)
     return Sheet(str(file), str(file), tuple(headers), cells, "." if delimiter == "," else None)
 
 
-def _from_record(text: str, delimiter: str, place: int) -> str:
-    top = io.StringIO(text[:TOP], newline="")
-    list(islice(csv.reader(top, delimiter=delimiter), place))
-    return text[top.tell() :]
+def _bytes_before(top: str, delimiter: str, record: int) -> int:
+    lines = io.StringIO(top, newline="")
+    list(islice(csv.reader(lines, delimiter=delimiter), record))
+    return len(top[: lines.tell()].encode())
 
 
-def _parsed(text: str, delimiter: str, width: int, kept: Sequence[int]) -> pa.Table:
-    """The kept columns as text, the header's row included. A row of another width is an error, unless it is blank."""
-    return pyarrow.csv.read_csv(
-        pa.py_buffer(text.encode()),
-        pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=1 << 24),
+def _parsed(data: bytes, delimiter: str, width: int, kept: Sequence[int]) -> tuple[pa.Table, InvalidRow | None]:
+    """The kept columns as text, the header's row included, and the first row of another width that is not blank."""
+    ragged: list[InvalidRow] = []
+
+    def skip(row: InvalidRow) -> str:
+        if not ragged and row.text.strip(f'{delimiter} \t"\x1a'):
+            ragged.append(row)
+        return "skip"
+
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(data),
+        pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=lambda row: "error" if row.text.strip(f'{delimiter} \t"\x1a') else "skip",
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
         ),
         pyarrow.csv.ConvertOptions(
             column_types={str(at): pa.string() for at in kept}, include_columns=list(map(str, kept))
         ),
     )
+    return table, next(iter(ragged), None)
 
 
 def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:

@@ -55,6 +55,8 @@ def unmistakable(cell: object) -> str:
 
 def identity(text: str) -> str:
     """An id of digits is the same id after a spreadsheet has taken it for a number."""
+    if text.isdigit():
+        return text.lstrip("0") or "0"
     if digits := _DIGITS.fullmatch(text):
         return (digits[2] or digits[1].replace(",", "")).lstrip("0") or "0"
     if _ROUNDED.fullmatch(text):
