@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jockey_env.archive.view import View
-from jockey_env.archive.withheld import withheld
 from jockey_env.benchmarks.speed.job_jrdb import at_the_papers_size
 from jockey_env.benchmarks.speed.jrdb_files import Scribe, payouts_of
 from jockey_env.sources.jrdb.importing import import_jrdb
+from tests.sources.imported import everything
 
 pytestmark = pytest.mark.acceptance
 
@@ -108,8 +107,8 @@ def test_the_papers_window_gives_the_published_figures(archive, cli):
 
 
 def test_the_papers_window_has_the_published_entries_and_dividends(archive):
-    table = View(archive, 1 << 30, int(np.datetime64("2024-01-06").astype(int))).entries().copy()
-    table = table.assign(**{name: withheld(archive, name) for name in archive.manifest.withheld})
+    table = everything(archive)
+    table["day_index"] -= np.datetime64("2024-01-06").astype(int)
     window = table[table["day_index"].between(0, 28)]
     january = window[window["day_index"] <= 25]
     assert (len(window), january["race_id"].nunique(), len(january)) == (4568, 288, 4088)

@@ -4,7 +4,7 @@ import pytest
 
 from jockey_env.archive.pseudonyms import pseudonyms
 from jockey_env.archive.store import open_archive
-from tests.sources.made_tables import everything
+from tests.sources.imported import everything
 from tests.toy import KEY
 
 pytestmark = pytest.mark.acceptance
@@ -14,7 +14,7 @@ def test_ten_years_agree_with_a_plain_reading_of_the_files(shared, jra):
     source = pd.concat(pd.read_csv(file, dtype=str) for file in sorted((shared / "data/jra").glob("results_*")))
     source["date"] = pd.to_datetime(source["日付"], format="%Y年%m月%d日")
     source["horse_id"] = pseudonyms(KEY, "horse", source["horse_id"].str.lstrip("0"))
-    source["day_index"] = (source["date"] - source["date"].min()).dt.days
+    source["day_index"] = (source["date"] - pd.Timestamp(0)).dt.days
     source = source.sort_values("date", ignore_index=True)
     ran = ~source["着順"].isin(["取", "除"])
     source["prize"] = source["賞金(万円)"].str.replace(",", "").astype(float).fillna(0)

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from jockey_env.sources.locate import locate
-from tests.sources.world_facts import all_entries, documented, facts
+from tests.sources.world.facts import all_entries, documented, facts
 
 pytestmark = pytest.mark.acceptance
 

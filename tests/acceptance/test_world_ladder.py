@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.sources.world_ladder import HALF_YEAR, RUNGS, climb, races_to_separate
+from tests.sources.world.ladder import HALF_YEAR, RUNGS, climb, races_to_separate
 
 pytestmark = pytest.mark.acceptance
 

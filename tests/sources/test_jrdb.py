@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from jockey_env.archive.pseudonyms import pseudonyms
 from jockey_env.archive.store import open_archive
 from jockey_env.archive.view import View
-from jockey_env.archive.withheld import withheld
 from jockey_env.benchmarks.speed.jrdb_files import Scribe, made_up, payouts_of
 from jockey_env.errors import InputError
 from jockey_env.sources.jrdb.importing import import_jrdb
 from jockey_env.sources.jrdb.layouts import HORSE, JOCKEY, LAYOUTS, RACE
 from jockey_env.sources.jrdb.records import read_records
 from jockey_env.sources.unpack import Member, files_at
+from tests.sources.imported import everything
 from tests.sources.test_unpack import tarred, zipped
 from tests.toy import KEY
 
@@ -60,18 +60,13 @@ def load(scribe, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def clean(load, originals):
+    """Its rows are in the order of `tables`."""
     return load(originals)
 
 
 @pytest.fixture(scope="module")
 def files(scribe, originals):
     return dict(scribe.files(originals))
-
-
-def entries(archive):
-    """All of an archive. A clean one's rows are in the order of `tables`."""
-    table = View(archive, 1 << 30, 0).entries().copy()
-    return table.assign(**{name: withheld(archive, name) for name in archive.manifest.withheld})
 
 
 def told(archive):
@@ -115,7 +110,7 @@ def test_the_free_samples_give_the_expected_values(shared, tmp_path):
         assert records.names[HORSE][int(row["horse_id"])] == runner["horse_id"]
         assert records.names[JOCKEY][int(row["jockey_id"])] == runner["jockey_id"]
 
-    table = entries(import_jrdb(folder, tmp_path / "out")).query("not scheduled")
+    table = everything(import_jrdb(folder, tmp_path / "out")).query("not scheduled")
     assert (table["race_id"].nunique(), len(table)) == (day["races"], day["entries"])
     assert (~table["abnormal"].isin([1, 2])).sum() == day["starters"]
     assert table["win_dividend"].sum() == day["win_dividend_sum"]
@@ -130,7 +125,7 @@ def test_results_without_any_card_make_an_archive_of_history(shared, cli, tmp_pa
     assert status == 0
     assert f"{day['races']}, of which 0 scheduled" in shown
     assert "no KYI records" in shown
-    table = entries(open_archive(tmp_path / "out"))
+    table = everything(open_archive(tmp_path / "out"))
     assert (len(table), table["win_dividend"].sum()) == (day["entries"], day["win_dividend_sum"])
 
 
@@ -140,7 +135,7 @@ def test_files_with_neither_card_nor_result_are_refused_with_what_was_found(load
 
 
 def test_every_field_comes_from_its_documented_source(shared, clean, originals):
-    table, card = entries(clean), originals["KYI"].assign(meeting_key=lambda kyi: kyi["race_key"].str[:6])
+    table, card = everything(clean), originals["KYI"].assign(meeting_key=lambda kyi: kyi["race_key"].str[:6])
     words = {"A1": 1, "A3": 3, "OP": 20, "H": 1, "M": 2, "S": 3}
     fields = pd.read_csv(shared / "fields.tsv", sep="\t").query("jrdb_source.str.fullmatch('[A-Z]{3}[.][^ ]+')")
     fields = fields[~fields["field"].isin(["venue", "sire_id", "damsire_id"])]
@@ -179,7 +174,7 @@ def test_nothing_in_a_result_file_reaches_the_card(load, clean, tables):
 
 def test_a_later_horse_record_does_not_fill_an_earlier_card(load, tables):
     tables["UKC"] = tables["UKC"].query("file == '230108'")
-    assert entries(load(tables))["age_days"].notna().tolist() == [False] * 10 + [True] * 30
+    assert everything(load(tables))["age_days"].notna().tolist() == [False] * 10 + [True] * 30
 
 
 @pytest.mark.parametrize("end", [b"\n", b"\n\n", b"\r\r\n"])
@@ -238,7 +233,7 @@ def test_the_nineties_are_the_last_century(load):
 def test_numbers_are_read_however_they_are_padded(load, tables, series, source, field, spellings):
     tables[series].loc[: len(spellings) - 1, source] = list(spellings)
     np.testing.assert_array_equal(
-        entries(load(tables))[field][: len(spellings)], np.array([*spellings.values()], float)
+        everything(load(tables))[field][: len(spellings)], np.array([*spellings.values()], float)
     )
 
 
@@ -246,8 +241,8 @@ def test_undocumented_codes_are_kept_and_counted(load, tables):
     tables["KYI"].loc[:1, "transport"] = 7
     tables["CHA"].loc[:1, "partner_class"] = ["B1", "20"]
     archive = load(tables)
-    assert entries(archive)["transport"][0] == 7
-    assert entries(archive)["partner_class"][:2].tolist() == [1000 + 11 * 36 + 1, 1000 + 2 * 36]
+    assert everything(archive)["transport"][0] == 7
+    assert everything(archive)["partner_class"][:2].tolist() == [1000 + 11 * 36 + 1, 1000 + 2 * 36]
     assert "transport has undocumented codes on 2 entries, kept as they are: 7" in told(archive)
 
 
@@ -282,13 +277,13 @@ def test_two_final_editions_of_a_race_are_never_mixed(load, scribe, tables):
     original = tables["SED"].head(5).assign(finish_position=[1, 2, 3, 4, 5], win_dividend=[500, *[np.nan] * 4])
     amended = original.assign(finish_position=[2, 1, 3, 4, 5], win_dividend=[np.nan, 700, *[np.nan] * 3])
     packs = {f"{n}.zip": zipped(dict(scribe.files({"SED": each}))) for n, each in enumerate([original, amended])}
-    assert entries(load({"KYI": tables["KYI"]}, packs))["finish"][:5].tolist() == [2, 1, 3, 4, 5]
+    assert everything(load({"KYI": tables["KYI"]}, packs))["finish"][:5].tolist() == [2, 1, 3, 4, 5]
 
 
 def test_provisional_results_take_their_dividends_from_hjc(load, clean, tables):
     archive = load(tables | {"SED": provisional(tables["SED"])})
     paid = ["win_dividend", "place_dividend"]
-    pd.testing.assert_frame_equal(entries(archive)[paid], entries(clean)[paid])
+    pd.testing.assert_frame_equal(everything(archive)[paid], everything(clean)[paid])
     assert "slow_start" not in archive.manifest.fields
     assert "4 days have only the provisional SED" in told(archive)
 
@@ -298,7 +293,7 @@ def test_hjc_settles_dead_heats_and_overrules_sed(load, tables):
     results.loc[:4, "win_dividend"] = [220, 1330, 150, np.nan, np.nan]
     results.loc[:4, "place_dividend"] = [110, 120, 130, 140, 150]
     tables["SED"].loc[:4, "finish_position"] = [1, 1, 1, 4, 5]
-    table = entries(load(tables | {"HJC": payouts_of(results).head(1)}))
+    table = everything(load(tables | {"HJC": payouts_of(results).head(1)}))
     for name in ("win_dividend", "place_dividend"):
         np.testing.assert_array_equal(table[name], results[name].astype(float))
 
@@ -308,7 +303,7 @@ def test_irregular_runners_keep_their_status_and_only_finishers_a_placing(load, 
     tables["SED"].loc[:9, "finish_position"] = [1, 0, 0, 0, 2, 1, 2, 3, 4, 4]
     tables["KYI"].loc[1, "scratched"] = "1"
     archive = load(tables)
-    table = entries(archive)[:10].fillna({"finish": 0})
+    table = everything(archive)[:10].fillna({"finish": 0})
     assert table["abnormal"].tolist() == [0, 1, 2, 3, 4, 0, 5, 6, 0, 0]
     assert table["finish"].tolist() == [1, 0, 0, 0, 0, 1, 2, 3, 4, 4]
     assert (table["declared_runners"] == 5).all()
@@ -330,7 +325,7 @@ def test_regional_and_foreign_starts_are_history_only(load, tables):
     away = tables["ZED"].drop_duplicates("horse_id").head(3).assign(trainer_id="", jockey_id="", going="", idm="")
     away[["race_key", "race_date", "horse_number"]] = [["3922BU11", "20221130", 3], *[["6822CVA2", "20221231", 0]] * 2]
     archive = load(tables | {"ZED": pd.concat([tables["ZED"], away, away.assign(file=LAST)])})
-    history = entries(archive).query("not scheduled")
+    history = everything(archive).query("not scheduled")
     assert history["start_venue"].tolist() == [39, 68, 68]
     assert history[["distance", "slow_start", "start_trainer_id"]].isna().all(axis=None)
     assert len(archive.race_days) == 4
@@ -345,7 +340,7 @@ def test_a_start_in_both_sed_and_zed_comes_from_sed(load, clean, tables):
 def test_results_with_no_card_are_history_only(load, tables):
     tables["KYI"] = tables["KYI"].query("file != @FIRST")
     archive = load(tables)
-    history = entries(archive).query("not scheduled")
+    history = everything(archive).query("not scheduled")
     assert history["start_distance"].tolist() == tables["SED"]["distance"][:10].tolist()
     assert history[["distance", "sex", "jockey_id", "late_time"]].isna().all(axis=None)
     assert "2 races have results but no KYI card" in told(archive)

@@ -9,14 +9,10 @@ from hypothesis import strategies as st
 
 from jockey_env.errors import InputError
 from jockey_env.sources.table import sheets
-from tests.sources.made_tables import LEAST, Importer, everything, least, payouts, race, values
+from tests.sources.imported import everything
+from tests.sources.table.made_up import LEAST, Importer, least, payouts, race, values
 
 WIDE = {code: code + 0xFEE0 for code in range(ord("0"), ord("9") + 1)}
-
-
-@pytest.fixture
-def importer(tmp_path):
-    return Importer(tmp_path)
 
 
 def csv(table, **options):

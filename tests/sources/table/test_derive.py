@@ -3,7 +3,8 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.sources.made_tables import Importer, card_gate, everything, least, values, view_at
+from tests.sources.imported import everything
+from tests.sources.table.made_up import Importer, card_gate, least, values, view_at
 
 
 def career(folder, *starts):

@@ -5,13 +5,9 @@ import pytest
 from jockey_env.archive.cards import Columns
 from jockey_env.errors import InputError
 from jockey_env.sources.table.importing import from_frame
-from tests.sources.made_tables import LEAST, Importer, card_gate, everything, least, payouts, race, values, view_at
+from tests.sources.imported import everything
+from tests.sources.table.made_up import LEAST, card_gate, least, payouts, race, values, view_at
 from tests.toy import KEY, toy_table, write
-
-
-@pytest.fixture
-def importer(tmp_path):
-    return Importer(tmp_path)
 
 
 def test_a_netkeiba_race_gets_jrdb_codes_and_units(importer):

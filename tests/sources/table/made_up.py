@@ -5,7 +5,6 @@ import pandas as pd
 
 from jockey_env.archive.clock import day_of
 from jockey_env.archive.view import View
-from jockey_env.archive.withheld import withheld
 from jockey_env.sources.table.importing import import_frames, import_table
 
 RUNNER = ["着順", "枠番", "馬番", "性齢", "斤量", "タイム", "通過", "上り", "単勝", "馬体重", "賞金(万円)", "horse_id"]
@@ -50,12 +49,6 @@ def view_at(archive, now):
 
 def card_gate(archive, date):
     return archive.clock.card_gate(day_of(pd.Timestamp(date).date()))
-
-
-def everything(archive):
-    """Every entry by day and number, with the withheld columns."""
-    table = view_at(archive, int(archive.review_gates[-1])).entries()
-    return table.assign(**{name: withheld(archive, name) for name in archive.manifest.withheld})
 
 
 def values(column):

@@ -3,12 +3,8 @@ import pandas as pd
 import pytest
 
 from jockey_env.errors import InputError
-from tests.sources.made_tables import Importer, everything, least, values
-
-
-@pytest.fixture
-def load(tmp_path):
-    return Importer(tmp_path).frames
+from tests.sources.imported import everything
+from tests.sources.table.made_up import least, values
 
 
 def season(races=10):
@@ -30,35 +26,35 @@ def scheduled(archive):
         ("finish > 5", "5 rows for 6 runners or more"),
     ],
 )
-def test_a_race_that_lost_rows_is_history_only_and_counted(load, lost, evidence):
+def test_a_race_that_lost_rows_is_history_only_and_counted(importer, lost, evidence):
     table = season().query(f"not (race_id == 'r1' and {lost})")
-    archive = load(table)
+    archive = importer.frames(table)
     note = f"1 races seem to lack rows, and serve as history only: race r1 on 2024-01-14 has {evidence}"
     assert (scheduled(archive), archive.manifest.receipt.notes) == (9, [note])
     assert len(archive.index.careers) == len(table)
     assert everything(archive).query("not scheduled")["start_declared_runners"].isna().all()
 
 
-def test_a_table_of_the_first_five_home_is_refused(load):
+def test_a_table_of_the_first_five_home_is_refused(importer):
     with pytest.raises(InputError, match=r"\d+ of 10 races lack rows"):
-        load(season().query("finish <= 5"))
+        importer.frames(season().query("finish <= 5"))
 
 
-def test_a_race_that_looks_whole_on_a_day_cut_short_is_history_too(load):
+def test_a_race_that_looks_whole_on_a_day_cut_short_is_history_too(importer):
     table = season(races=20)
     first_day = table["race_id"].isin(["r0", "r1", "r2"])
     table.loc[first_day, "date"] = "2024-01-13"
     table.loc[table["race_id"] == "r0", "finish"] = table["number"]
-    assert scheduled(load(table[~first_day | (table["finish"] <= 5)])) == 17
+    assert scheduled(importer.frames(table[~first_day | (table["finish"] <= 5)])) == 17
 
 
-def test_a_declared_field_size_tells_a_lost_starter_from_an_unlisted_scratch(load):
+def test_a_declared_field_size_tells_a_lost_starter_from_an_unlisted_scratch(importer):
     table = season().query("finish < 9")
     with pytest.raises(InputError, match="number of rows as `declared_runners`"):
-        load(table)
-    assert scheduled(load(table.assign(declared_runners=8))) == 10
+        importer.frames(table)
+    assert scheduled(importer.frames(table.assign(declared_runners=8))) == 10
     table = season().assign(declared_runners=lambda each: 9 + each["race_id"].eq("r1"))
-    assert scheduled(load(table)) == 9
+    assert scheduled(importer.frames(table)) == 9
 
 
 @pytest.mark.parametrize(
@@ -71,31 +67,31 @@ def test_a_declared_field_size_tells_a_lost_starter_from_an_unlisted_scratch(loa
         ([1, None, None, 4], 0),
     ],
 )
-def test_dead_heats_disqualifications_and_unknown_placings_are_no_lost_rows(load, finish, abnormal):
-    assert scheduled(load(least(races=1).assign(finish=finish, abnormal=abnormal))) == 1
+def test_dead_heats_disqualifications_and_unknown_placings_are_no_lost_rows(importer, finish, abnormal):
+    assert scheduled(importer.frames(least(races=1).assign(finish=finish, abnormal=abnormal))) == 1
 
 
-def test_a_non_starter_that_lost_its_number_accounts_for_the_gap(load):
+def test_a_non_starter_that_lost_its_number_accounts_for_the_gap(importer):
     table = season()
     table.loc[0, ["number", "finish"]] = np.nan
-    assert scheduled(load(table)) == 10
+    assert scheduled(importer.frames(table)) == 10
 
 
-def test_a_card_with_no_result_yet_keeps_its_gaps(load):
+def test_a_card_with_no_result_yet_keeps_its_gaps(importer):
     coming = season(races=1).assign(date="2024-02-01", finish=np.nan).query("number != 4")
-    archive = load(pd.concat([season(), coming]))
+    archive = importer.frames(pd.concat([season(), coming]))
     assert scheduled(archive) == 11
     assert archive.manifest.receipt.notes == ["1 races have no winner, and count as cancelled"]
 
 
-def test_a_table_that_places_only_the_first_five_is_refused(load):
+def test_a_table_that_places_only_the_first_five_is_refused(importer):
     table = season().assign(finish=lambda each: each["finish"].where(each["finish"] <= 5))
     with pytest.raises(InputError, match="40 of 90 runners have neither"):
-        load(table)
-    assert scheduled(load(table.assign(abnormal=0))) == 10
+        importer.frames(table)
+    assert scheduled(importer.frames(table.assign(abnormal=0))) == 10
 
 
-def test_an_unplaced_runner_started_if_it_has_final_odds(load):
+def test_an_unplaced_runner_started_if_it_has_final_odds(importer):
     table = season(races=1).assign(final_odds=[None, *[9.0] * 8])
     table.loc[:1, "finish"] = np.nan
-    assert values(everything(load(table))["abnormal"][:3]) == [None, 3, 0]
+    assert values(everything(importer.frames(table))["abnormal"][:3]) == [None, 3, 0]

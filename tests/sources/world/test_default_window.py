@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.sources.world_ladder import climb
+from tests.sources.world.ladder import climb
 
 
 def test_the_first_ladder_that_a_user_sees_is_in_the_real_order():

@@ -1,4 +1,4 @@
-"""The ladder on the built-in world. `python -m tests.sources.world_ladder` prints the tables of docs/world.md."""
+"""The ladder on the built-in world. `python -m tests.sources.world.ladder` prints the tables of docs/world.md."""
 
 from itertools import pairwise
 

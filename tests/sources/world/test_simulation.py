@@ -12,7 +12,7 @@ from scipy.stats import chi2
 from jockey_env.archive.catalogue import FIELDS
 from jockey_env.archive.clock import date_of
 from jockey_env.sources.world.making import make_world
-from tests.sources.world_facts import all_entries, documented, facts, starters_of
+from tests.sources.world.facts import all_entries, documented, facts, starters_of
 
 CARD_FIELDS = [each.key for each in FIELDS if each.gate == "card" and each.kind != "identity"]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jockey_env.errors import InputError
-from tests.sources.made_tables import Importer, least
+from tests.sources.table.made_up import least
 
 
 def season(seed=0):
@@ -29,17 +29,17 @@ def season(seed=0):
         ("announced_cancelled", lambda t: t.out, "it is 1 for 20 of 20 non-starters"),
     ],
 )
-def test_a_card_field_that_tells_is_refused_with_the_evidence(tmp_path, key, leak, evidence):
+def test_a_card_field_that_tells_is_refused_with_the_evidence(importer, key, leak, evidence):
     with pytest.raises(InputError, match=f"{key} cannot be shown on the card: .*{evidence}"):
-        Importer(tmp_path).frames(season().assign(**{key: leak}))
+        importer.frames(season().assign(**{key: leak}))
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_strong_sparse_and_later_fields_are_no_leak(tmp_path, seed):
+def test_strong_sparse_and_later_fields_are_no_leak(importer, seed):
     table = season(seed).assign(
         class_prize=lambda t: t.noise - t.finish.fillna(6) / 4,
         blinkers=lambda t: (t.noise * 0 + 1).where(t.noise > 1),
         announced_cancelled=lambda t: t.out & (t.index < 200),
         body_weight=lambda t: t.finish + 450,
     )
-    assert {"class_prize", "blinkers", "body_weight"} < {*Importer(tmp_path).frames(table).manifest.fields}
+    assert {"class_prize", "blinkers", "body_weight"} < {*importer.frames(table).manifest.fields}

@@ -1,4 +1,4 @@
-"""The facts that docs/world.md sets beside Japan's. `python -m tests.sources.world_facts [ARCHIVE]` prints them."""
+"""The facts that docs/world.md sets beside Japan's. `python -m tests.sources.world.facts [ARCHIVE]` prints them."""
 
 import sys
 from itertools import pairwise
@@ -7,22 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jockey_env.archive.view import View
-from jockey_env.archive.withheld import withheld
 from jockey_env.sources.locate import locate
+from tests.sources.imported import everything
 
-DOCS = Path(__file__).parents[2] / "docs" / "world.md"
+DOCS = Path(__file__).parents[3] / "docs" / "world.md"
 GAPS = [0, 10, 17, 24, 31, 59, 90, 180, 365]
 LAST_FINISHES = [1, 2, 3, 4, 5, 8, 12, 16]
 ODDS = [1.5, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 1000]
 
 
 def all_entries(archive):
-    """Every entry, with its withheld columns."""
-    table = View(archive, now=10**9, origin=0).entries()
-    extra = {name: withheld(archive, name) for name in archive.manifest.withheld}
-    extra |= {"date": pd.to_datetime(table.day_index, unit="D"), "won": table.finish == 1}
-    return pd.concat([table, pd.DataFrame(extra)], axis=1)
+    table = everything(archive)
+    return table.assign(date=pd.to_datetime(table.day_index, unit="D"), won=table.finish == 1)
 
 
 def starters_of(entries):
