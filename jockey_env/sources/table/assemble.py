@@ -1,6 +1,6 @@
 """Sheets joined into one table of entries, with an account of every row and column that stays out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -19,25 +19,21 @@ from jockey_env.sources.table.matching import fits, mismatch
 from jockey_env.sources.table.sheets import Sheet
 
 _RUNNER = ["number", "horse_id"]
+Parts = dict[str, pd.DataFrame]
+"""One layout's tables, by the sheet that each came from."""
 
 
-def assemble(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -> pd.DataFrame:
+def assemble(sheets: Iterable[Sheet], mapping: TableMapping, receipt: Receipt) -> pd.DataFrame:
     """A row for each entry, indexed by sheet and row number. What stays out is added to `receipt`."""
-    cells = {sheet.name: Cells(sheet, mapping) for sheet in sheets}
-    _account_for_sheets(sheets, cells, mapping, receipt)
-
-    def stacked(layout: Layout) -> pd.DataFrame:
-        parts = {sheet.name: cells[sheet.name].table(layout) for sheet in sheets if fits(sheet, layout)}
-        if not parts:
-            needs = ", ".join(layout.headers(optional=False))
-            raise InputError(f"the mapping {mapping.name} needs a table of {layout.name} too, with the columns {needs}")
-        return _stack(parts)
-
-    table = stacked(mapping.layouts[0])
-    for layout in mapping.join:
-        essential = any(key in layout.columns and key not in table for key in REQUIRED)
-        if essential or any(fits(sheet, layout) for sheet in sheets):
-            table = _join(table, stacked(layout), layout, receipt)
+    entries, *others = _interpret(sheets, mapping, receipt)
+    if not entries:
+        raise _lacking(mapping.layouts[0], mapping)
+    table = _stack(entries)
+    for layout, parts in zip(mapping.join, others, strict=True):
+        if parts:
+            table = _join(table, _stack(parts), layout, receipt)
+        elif any(key in layout.columns and key not in table for key in REQUIRED):
+            raise _lacking(layout, mapping)
         else:
             receipt.notes.append(f"no table of {layout.name} was given (columns {', '.join(layout.headers())})")
     dated = _dated(table, receipt)
@@ -45,28 +41,40 @@ def assemble(sheets: Sequence[Sheet], mapping: TableMapping, receipt: Receipt) -
     return close_gaps(table, dated[dated[_RUNNER].isna().any(axis=1)].drop_duplicates(), receipt)
 
 
-def _account_for_sheets(
-    sheets: Sequence[Sheet], cells: dict[str, Cells], mapping: TableMapping, receipt: Receipt
-) -> None:
-    kinds = [(sheet, [layout for layout in mapping.layouts if fits(sheet, layout)]) for sheet in sheets]
-    used_files = {sheet.file for sheet, layouts in kinds if layouts}
+def _interpret(sheets: Iterable[Sheet], mapping: TableMapping, receipt: Receipt) -> list[Parts]:
+    """The parts of each layout. A sheet is interpreted as it arrives, while the next is read, and is then let go."""
+    parts: list[Parts] = [{} for _ in mapping.layouts]
     unmapped: dict[str, str] = {}
-    for sheet, layouts in kinds:
+    used_files, strays = set(), []
+    for sheet in sheets:
+        if not (layouts := [layout for layout in mapping.layouts if fits(sheet, layout)]):
+            strays.append(sheet)
+            continue
+        used_files.add(sheet.file)
+        cells = Cells(sheet, mapping)
+        for layout, found in zip(mapping.layouts, parts, strict=True):
+            if layout in layouts:
+                found[sheet.name] = cells.table(layout)
+        tested = ", ".join(dict.fromkeys(header for layout in layouts for header in layout.where))
+        _count(cells.passed_over(layouts), f"rows whose {tested} the mapping has no use for", receipt)
+        mapped = {folded(header) for layout in layouts for header in layout.headers()}
+        unmapped |= {folded(each): each.strip() for each in sheet.headers if folded(each) not in {"", *mapped}}
+    for sheet in strays:
         # A workbook may have a page of notes, but one with most of a table's headers is a table gone wrong.
-        if not layouts and (sheet.file not in used_files or sheet.cells.shape[1] > 2):
+        if sheet.file not in used_files or sheet.cells.shape[1] > 2:
             raise mismatch(sheet, mapping)
-        if layouts:
-            mapped = {folded(header) for layout in layouts for header in layout.headers()}
-            unmapped |= {folded(each): each.strip() for each in sheet.headers if folded(each) not in {"", *mapped}}
-            tested = ", ".join(dict.fromkeys(header for layout in layouts for header in layout.where))
-            _count(cells[sheet.name].passed_over(layouts), f"rows whose {tested} the mapping has no use for", receipt)
-        else:
-            receipt.notes.append(f"skipped {sheet.name}, which has none of the mapping's tables")
+        receipt.notes.append(f"skipped {sheet.name}, which has none of the mapping's tables")
     if unmapped:
         receipt.notes.append(f"unmapped columns, left out: {', '.join(unmapped.values())}")
+    return parts
 
 
-def _stack(parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def _lacking(layout: Layout, mapping: TableMapping) -> InputError:
+    needs = ", ".join(layout.headers(optional=False))
+    return InputError(f"the mapping {mapping.name} needs a table of {layout.name} too, with the columns {needs}")
+
+
+def _stack(parts: Parts) -> pd.DataFrame:
     tables = list(parts.values())
     columns = {
         key: union_categoricals([table[key] for table in tables], sort_categories=True)

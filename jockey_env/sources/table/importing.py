@@ -1,7 +1,7 @@
 """Any table of results, as an archive."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from jockey_env.sources.table.sheets import SUFFIXES, Sheet, frame_sheet, read_s
 from jockey_env.sources.unpack import Paths, files_at
 
 File = str | os.PathLike[str]
-Reader = Callable[[Collection[str], Sequence[str]], list[Sheet]]
+Reader = Callable[[Collection[str], Sequence[str]], Iterable[Sheet]]
 """Gives the sheets, from the wanted headers and the encodings."""
 
 
@@ -32,8 +32,8 @@ def import_table(paths: Paths, out: File, mapping: File | None = None, key_file:
     are `race_id`, `date`, `number`, `horse_id` and `finish`. `key_file` holds the key of the pseudonyms, and is made
     if it is absent. `archive.manifest.receipt` says what was left out.
     """
-    receipt = Receipt()
-    return _import(partial(read_sheets, _tables_at(paths, receipt)), out, mapping, key_file, receipt)
+    tables, receipt = _tables_at(paths)
+    return _import(partial(read_sheets, tables), out, mapping, key_file, receipt)
 
 
 def from_frame(frame: pd.DataFrame, out: File, mapping: File | None = None, key_file: File | None = None) -> Archive:
@@ -56,10 +56,10 @@ def import_frames(
     def read(wanted: Collection[str], _encodings: Sequence[str]) -> list[Sheet]:
         return [frame_sheet(name, frame, wanted) for name, frame in frames.items()]
 
-    return _import(read, out, mapping, key_file, (receipt or Receipt()).model_copy(deep=True))
+    return _import(read, out, mapping, key_file, (receipt or Receipt(files=list(frames))).model_copy(deep=True))
 
 
-def _tables_at(paths: Paths, receipt: Receipt) -> list[Path]:
+def _tables_at(paths: Paths) -> tuple[list[Path], Receipt]:
     """A file that is passed over may be a year of races in another format, so the receipt names it."""
     tables, others = [], []
     for file in files_at(paths):
@@ -70,9 +70,8 @@ def _tables_at(paths: Paths, receipt: Receipt) -> list[Path]:
     skipped = ", ".join(others[:10]) + f" and {len(others) - 10:,} more" * (len(others) > 10)
     if not tables:
         raise InputError(f"found no table: looked for {', '.join(SUFFIXES)}, and found {skipped or 'no file at all'}")
-    if others:
-        receipt.notes.append(f"files of other types, not read: {skipped}")
-    return tables
+    notes = [f"files of other types, not read: {skipped}"] if others else []
+    return tables, Receipt(files=[file.name for file in tables], notes=notes)
 
 
 def _import(read: Reader, out: File, name: File | None, key_file: File | None, receipt: Receipt) -> Archive:
@@ -85,11 +84,11 @@ def _import(read: Reader, out: File, name: File | None, key_file: File | None, r
 
 
 def _entries(read: Reader, name: File | None, receipt: Receipt) -> tuple[TableMapping, pd.DataFrame]:
+    sheets: Iterable[Sheet]
     if name is None:
-        sheets = read(OUR_NAMES.keys(), ENCODINGS)
+        sheets = list(read(OUR_NAMES.keys(), ENCODINGS))
         mapping = implied_mapping(sheets)
     else:
         mapping = load_mapping(name)
         sheets = read({folded(each) for layout in mapping.layouts for each in layout.headers()}, mapping.encodings)
-    receipt.files = receipt.files or list(dict.fromkeys(Path(sheet.file).name for sheet in sheets))
     return mapping, assemble(sheets, mapping, receipt).reset_index(drop=True)

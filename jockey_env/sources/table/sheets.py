@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -39,10 +39,10 @@ class Sheet:
     """The decimal mark that the format implies, if any."""
 
 
-def read_sheets(files: Iterable[Path], wanted: Collection[str], encodings: Sequence[str]) -> list[Sheet]:
-    """Every table in these files. `wanted` holds folded headers."""
+def read_sheets(files: Iterable[Path], wanted: Collection[str], encodings: Sequence[str]) -> Iterator[Sheet]:
+    """Every table in these files, read ahead in other threads. `wanted` holds folded headers."""
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        return [sheet for read in pool.map(lambda file: _read(file, wanted, encodings), files) for sheet in read]
+        yield from chain.from_iterable(pool.map(lambda file: _read(file, wanted, encodings), files))
 
 
 def frame_sheet(name: str, frame: pd.DataFrame, wanted: Collection[str]) -> Sheet:
