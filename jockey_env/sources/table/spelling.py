@@ -127,6 +127,8 @@ def day(text: str, formats: Sequence[str]) -> int:
     for form in _PLAIN_DATES:
         with suppress(ValueError):
             return _plausible(dt.datetime.strptime(text, form).date())
+    if re.fullmatch(r"\d{5}(?:[.,]\d+)?", text):
+        raise ValueError("looks like a spreadsheet's serial date: format the column as dates, and save it again")
     known = " or ".join([*formats, "year-month-day"])
     raise ValueError(f'is not a date as {known}: correct it, or give the mapping its `format`, such as "%d/%m/%Y"')
 

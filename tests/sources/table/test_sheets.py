@@ -126,6 +126,7 @@ def test_a_word_processors_apostrophe_is_the_same_jockey(importer):
             "row 2, column class_prize: '1.234' could be 1.234 or 1234",
         ),
         (csv(least().assign(date="01/02/2024")), "give the mapping its `format`"),
+        (csv(least().assign(date=45304)), "format the column as dates"),
         (csv(least().assign(race_id="2.02405E+11")), "a spreadsheet has rounded"),
         ("title\n\n" + csv(least().assign(finish="fell")), "row 4, column finish: 'fell' is not a number"),
         (csv(least().assign(note="x")).replace(",x", ',"x', 1), "row 2: a quote is not closed"),
