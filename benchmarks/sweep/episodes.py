@@ -6,19 +6,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from numbers import Real
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from gymnasium.vector import VectorEnv
 
+from jockey_env.archive.cards import Observation
+from jockey_env.arrays import Floats
 from jockey_env.benchmarks.policies.seeds import seed_globally
-from jockey_env.envs.policy import name_of, run_episode
+from jockey_env.benchmarks.sweep.seats import Lead, Seat
+from jockey_env.envs.policy import access_of, name_of
 from jockey_env.envs.single import JockeyEnv
 from jockey_env.envs.vector.env import JockeyVectorEnv
 from jockey_env.envs.workflows import ArrayWorkflow
 from jockey_env.errors import InputError
-from jockey_env.protocol.betting import KellyBettor
 from jockey_env.protocol.expectation import has_truth
 from jockey_env.protocol.settlement import KELLY_CAP, Market
 from jockey_env.wrappers import vector
@@ -27,27 +29,8 @@ Setting = dict[str, Any]
 KELLY_CAP_KEY = "kelly_cap"
 EXPECTED = "expected_log_gain"
 MEASURES = ("races", "log_gain", EXPECTED, "top1", "top3", "revenue", "fee", "net", "flat_roi", "kelly_profit")
-_OBSERVING = ("unpriced", "withheld")
-"""Any other access is left to `run_episode`, which hides the observation or refuses it."""
 _MEANS = ("log_gain", EXPECTED, "top1", "top3")
 _SUMS = ("races", "revenue", "fee", "flat_stake", "flat_profit", "kelly_profit")
-
-
-class _NeedsOwnEpisode(BaseException):
-    """Not an `Exception`, so that it passes through a policy's own handlers."""
-
-
-class _Seat(JockeyEnv):
-    """What policies share of one running environment: all that does not depend on their own actions."""
-
-    def __init__(self, lead: JockeyEnv) -> None:
-        vars(self).update(vars(lead), _np_random=copy.deepcopy(lead.np_random))
-        self.action_space = copy.deepcopy(lead.action_space)
-
-    def _refuse(self) -> NoReturn:
-        raise _NeedsOwnEpisode
-
-    desk, results, fork = property(_refuse), property(_refuse), _refuse
 
 
 class Episodes:
@@ -80,46 +63,42 @@ class Episodes:
 
     def table(self, advance: Callable[[int], None]) -> pd.DataFrame:
         """A row for each setting, with the figures that it would get in an environment of its own."""
-        days: list[dict[str, Any]] = []
-        try:
-            for day in self._together():
-                days.append(day)
-                advance(len(self._caps))
-            totals = pd.DataFrame(_totals(days))
-        except _NeedsOwnEpisode:
-            advance(-len(days) * len(self._caps))
-            totals = self._one_by_one(advance)
-        table = totals.reindex(columns=[*_MEANS, *_SUMS])
+        days = []
+        for day in self._days():
+            days.append(day)
+            advance(len(self._caps))
+        table = pd.DataFrame(_totals(days)).reindex(columns=[*_MEANS, *_SUMS])
         table[list(_MEANS)] = table[list(_MEANS)].div(table["races"], axis=0)
         if self._workflow == "ranking":
             table[["log_gain", EXPECTED]] = np.nan
         table["net"], table["flat_roi"] = table["revenue"] - table["fee"], table["flat_profit"] / table["flat_stake"]
-        access = {env: _access_of(policy) for policy, envs in self._players for env in envs}
+        access = {env: access_of(policy) for policy, envs in self._players for env in envs}
         return table.assign(access=pd.Series(access))[["access", *MEASURES]]
 
-    def _together(self) -> Iterator[dict[str, Any]]:
-        """One single environment leads: it gives every policy the same view, and the vector environment scores."""
+    def _days(self) -> Iterator[dict[str, Any]]:
+        """One single environment leads, and the vector environment scores."""
         envs = self._scorer()
-        if any(_access_of(policy) not in _OBSERVING for policy, _ in self._players):
-            raise _NeedsOwnEpisode
-        with closing(JockeyEnv(**self._env_settings)) as lead:
-            envs.reset(seed=[self._seed] * envs.num_envs)  # type: ignore[arg-type]
-            observation, first = lead.reset(seed=self._seed)
-            lead.action_space.seed(self._seed)
-            for policy, _ in self._players:
+        envs.reset(seed=[self._seed] * envs.num_envs)  # type: ignore[arg-type]
+        with closing(JockeyEnv(**self._env_settings)) as env:
+            observation, first = env.reset(seed=self._seed)
+            env.action_space.seed(self._seed)
+            lead = Lead(env)
+            seats = [(Seat(lead, own[0]), policy, own) for policy, own in self._players]
+            for seat, policy, _ in seats:
                 if hasattr(policy, "start"):
-                    policy.start(_Seat(lead))
+                    policy.start(seat)
             info, actions = None, np.zeros(envs.action_space.shape or ())
-            while not lead.trajectory.finished:
-                for policy, own in self._players:
-                    seen = {name: values.copy() for name, values in observation.items()}
-                    told = copy.deepcopy(first) if info is None else _info_of(own[0], info, lead.reward)
+            while not env.trajectory.finished:
+                for seat, policy, own in seats:
+                    told = copy.deepcopy(first) if info is None else _info_of(own[0], info, env.reward)
                     try:
-                        action = getattr(policy, "act", policy)(seen, told)
-                        actions[own] = cast(ArrayWorkflow, lead.workflow).checked(action, actions.shape[1:])
+                        actions[own] = _action_of(policy, seat, observation, told)
                     except InputError as error:
                         raise InputError(f"with {self._arguments[own[0]]}: {error}") from error
-                info, observation = envs.step(actions)[-1], lead.step(np.zeros(actions.shape[1:]))[0]
+                info, observation = envs.step(actions)[-1], lead.step(actions)
+                for seat, _, own in seats:
+                    for name, paid in seat.bill(actions[own[0]]).items():
+                        info[name][own] = paid
                 yield {name: info[name] for name in (*_MEANS, *_SUMS) if name in info}
 
     def _scorer(self) -> VectorEnv:
@@ -128,32 +107,6 @@ class Episodes:
         envs: VectorEnv = JockeyVectorEnv(len(self._caps), **self._env_settings | reward)
         envs = vector.FlatSettlement(envs) if self._bets_flat else envs
         return vector.KellySettlement(envs, cap=self._caps) if self._bets_kelly else envs
-
-    def _one_by_one(self, advance: Callable[[int], None]) -> pd.DataFrame:
-        """A policy that uses the desk has fees and feedback of its own, so it needs a record.
-
-        The window is then run many times. The first setting is run again at the end, to see that nothing remembers it.
-        """
-        rows = [self._alone(place, advance) for place in range(len(self._caps))]
-        again = self._alone(0, lambda _: None)
-        if not all(np.isclose(again[name], rows[0][name]) for name in _MEANS if name in again):
-            raise InputError(
-                f"with {self._arguments[0]}, a second run of the same days scores differently, so one setting may have "
-                "learnt another's results: keep a policy's state in its own instance, and seed its random generators"
-            )
-        return pd.DataFrame(rows)
-
-    def _alone(self, place: int, advance: Callable[[int], None]) -> dict[str, Any]:
-        seed_globally(self._seed)
-        with closing(JockeyEnv(**self._env_settings)) as env:
-            env.action_space.seed(self._seed)
-            episode = run_episode(env, self._policy(place), self._seed, on_day=lambda _: advance(1))
-        totals = _totals(episode.days.to_dict("records"))
-        totals |= episode.races.filter([EXPECTED, "flat_stake", "flat_profit"]).sum().to_dict()
-        if self._bets_kelly:
-            bettor = KellyBettor(episode.market, cap=self._caps[place])
-            totals["kelly_profit"] = sum(bettor.bet(day).profit.sum() for day in episode.results.days())
-        return totals
 
     def _policy(self, place: int) -> Any:
         arguments = self._arguments[place]
@@ -178,8 +131,10 @@ def _own(arguments: Setting) -> Setting:
         ) from None
 
 
-def _access_of(policy: Any) -> str:
-    return getattr(policy, "access", "unpriced")
+def _action_of(policy: Any, seat: Seat, observation: Observation, info: dict[str, Any]) -> Floats:
+    seen = None if access_of(policy) == "priced" else {name: values.copy() for name, values in observation.items()}
+    action = getattr(policy, "act", policy)(seen, info)
+    return cast(ArrayWorkflow, seat.workflow).checked(action, seat.archive.shape)
 
 
 def _workflow_of(policies: list[Any], given: str | None) -> str:

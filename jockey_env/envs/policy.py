@@ -42,6 +42,12 @@ def name_of(policy: object) -> str:
     return str(getattr(policy, "name", None) or getattr(policy, "__name__", type(policy).__name__))
 
 
+def access_of(policy: object) -> Access:
+    if (access := getattr(policy, "access", "unpriced")) not in get_args(Access):
+        raise InputError(f"a policy's access must be one of {', '.join(get_args(Access))}, not {access!r}")
+    return cast(Access, access)
+
+
 def run_episode(
     env: gym.Env[Any, Any],
     policy: Any,
@@ -56,14 +62,12 @@ def run_episode(
     """
     from jockey_env.envs.episode import Episode
 
-    name, access, act = name_of(policy), getattr(policy, "access", "unpriced"), getattr(policy, "act", policy)
+    name, access, act = name_of(policy), access_of(policy), getattr(policy, "act", policy)
     workflow, wanted = bare(env).workflow.name, getattr(policy, "workflow", None)
     if isinstance(policy, type) or not callable(act):
         raise InputError(f"{name} is not a policy: give a function, or an instance that has `act(observation, info)`")
     if wanted not in (None, workflow):
         raise InputError(f"{name} is a {wanted} policy, so it needs JockeyBench-{str(wanted).title()}-v0")
-    if access not in get_args(Access):
-        raise InputError(f"a policy's access must be one of {', '.join(get_args(Access))}, not {access!r}")
     observation, info = env.reset(seed=seed, options=None if record is None else {"record": record})
     if hasattr(policy, "start"):
         policy.start(env)
@@ -76,4 +80,4 @@ def run_episode(
         over = terminated or truncated
         if on_day:
             on_day(info)
-    return Episode(bare(env).results, name, cast(Access, access), steps)
+    return Episode(bare(env).results, name, access, steps)

@@ -103,14 +103,22 @@ def remembering(*, reads):
     return Remembering
 
 
-def test_however_many_settings_there_are_none_is_on_a_day_that_another_has_seen(toy):
+@pytest.mark.parametrize("reads", [False, True])
+def test_however_many_settings_there_are_none_is_on_a_day_that_another_has_seen(toy, reads):
     periods = ("2023-12-30", "2023-12-31"), ("2024-01-06", "2024-01-07")
-    assert (sweep(remembering(reads=False), {"power": range(300)}, *periods, data=toy)["log_gain"] == 0).all()
+    assert (sweep(remembering(reads=reads), {"power": range(300)}, *periods, data=toy)["log_gain"] == 0).all()
 
 
-def test_settings_that_run_one_by_one_and_remember_the_window_are_refused(toy):
-    with pytest.raises(InputError, match="a second run of the same days scores differently"):
-        sweep(remembering(reads=True), {"power": [1, 2]}, TUNE, TEST, data=toy)
+def test_a_first_use_of_the_desk_is_refused_once_the_actions_are_too_many_to_keep(toy, monkeypatch):
+    class Late(Prize):
+        def act(self, observation, info):
+            if self.env.trajectory.day == 2:
+                self.env.desk.feedback()
+            return super().act(observation, info)
+
+    monkeypatch.setattr("jockey_env.benchmarks.sweep.seats.KEPT_BYTES", 0)
+    with pytest.raises(InputError, match="must first use it in `start`"):
+        sweep(Late, {"power": [1, 2]}, TUNE, TEST, data=toy)
 
 
 @pytest.mark.parametrize("reads", [False, True])
