@@ -47,6 +47,7 @@ class Said:
     """It was cut off, or the server could not make sense of it."""
     items: list[Json] = field(default_factory=lambda: [message("assistant", _NOTHING)])
     """What stands for it in later requests."""
+    out_of_tokens: bool = False
 
 
 class Tokens(NamedTuple):
@@ -84,7 +85,8 @@ class Chat:
                 _without_blanks(id=call.id, type="function", function=call.echo, extra_content=own.get("extra_content"))
                 for call, own in zip(calls, asked, strict=True)
             ]
-        return Said(text, _text(given.get("reasoning_content") or given.get("reasoning")), calls, broken, [item])
+        reasoning = _text(given.get("reasoning_content") or given.get("reasoning"))
+        return Said(text, reasoning, calls, broken, [item], choice.get("finish_reason") == "length")
 
     def result(self, call: Call, text: str) -> Json:
         return {"role": "tool", "tool_call_id": call.id, "content": text}
@@ -124,7 +126,8 @@ class Responses:
             items.pop()
         text = "\n".join(_text(item.get("content")) for item in messages)
         reasoning = "\n".join(_text(item.get("content") or item.get("summary")) for item in thoughts)
-        return Said(text, reasoning.strip(), calls, broken, items or Said().items)
+        out_of_tokens = broken and (reply.get("incomplete_details") or {}).get("reason") != "content_filter"
+        return Said(text, reasoning.strip(), calls, broken, items or Said().items, out_of_tokens)
 
     def result(self, call: Call, text: str) -> Json:
         return {"type": "function_call_output", "call_id": call.id, "output": text}

@@ -13,8 +13,6 @@ from jockey_env.errors import InputError, OutageError
 from jockey_env.record.events import Exchanged
 from jockey_env.record.log import Journal
 
-_USUAL_OUTPUT_TOKENS = 2000
-
 
 class TooLong(Exception):
     """The request does not fit the model's context, and `shorten` has rounds to drop."""
@@ -30,14 +28,17 @@ class Conversation:
         self._rounds: list[list[Json]] = []
         self._sent_items: list[Json] = []
         self._sent_parameters: Json = {}
+        self.written_tokens: int | None = None
+        """In the latest turn."""
+        self.allowed_tokens = output_limit(self._parameters)
 
-    def ask(self, only_turn: bool = False) -> Said:
-        """The model's next turn, or `TooLong`. For its `only_turn`, the server must also leave it room to answer."""
+    def ask(self) -> Said:
+        """The model's next turn, or `TooLong`."""
         items = [self._system, self._task, *(item for each in self._rounds for item in each)]
         request = {"api": self._model.chosen_api, "items": delta(self._sent_items, items)}
-        event = self._journal.exchange(lambda: self._exchange(request, items, only_turn))
+        event = self._journal.exchange(lambda: self._exchange(request, items))
         self._check(event, request)
-        self._sent_items = items
+        self._sent_items, self.written_tokens = items, event.output_tokens
         if (fault := event.reply.get("fault")) == "too_long":
             raise TooLong(event.reply["error"])
         said = Said(broken=True) if fault else self._api.said(event.reply, event.at.sequence)
@@ -60,7 +61,7 @@ class Conversation:
         if task != self._task["content"]:
             self._task = message("user", task)
 
-    def _exchange(self, request: Json, items: list[Json], only_turn: bool) -> Json:
+    def _exchange(self, request: Json, items: list[Json]) -> Json:
         model = self._model
         spending.check_cap(self._journal.record, model)
         parameters, reply = Provider(model).send(self._parameters, items)
@@ -69,10 +70,7 @@ class Conversation:
         tokens = Tokens(0, 0, 0) if too_long else self._api.tokens(reply)
         # An outage is raised before anything is recorded, so that a resumed run asks again.
         if too_long and not self._rounds:
-            what = "the evidence, which limits.output_bytes allows" if only_turn else "the task"
-            raise _too_small(f"the context of {model.model} cannot hold {what}: {reply['error']}")
-        if only_turn and self._cut_short(reply, tokens.output):
-            raise _too_small(f"the server of {model.model} cut its answer off after only {tokens.output} tokens")
+            raise too_small(f"the context of {model.model} cannot hold the task: {reply['error']}")
         if None in tokens:
             request["bytes"] = len(orjson.dumps([parameters, items]))
         billed = spending.billable(request, reply, tokens.input, tokens.output)
@@ -83,11 +81,6 @@ class Conversation:
             "output_tokens": tokens.output,
             "dollars": model.prices.dollars(*billed, tokens.cached) if model.prices else None,
         }
-
-    def _cut_short(self, reply: Json, written: int | None) -> bool:
-        """By the server, and not by the model's own length. Servers count roughly, so half of its due will do."""
-        due = output_limit(self._parameters) or _USUAL_OUTPUT_TOKENS
-        return written is not None and written < due / 2 and self._api.said(reply, 0).broken
 
     def _check(self, event: Exchanged, request: Json) -> None:
         """A recorded reply may answer only the request that it was given to."""
@@ -100,5 +93,5 @@ class Conversation:
             raise InputError(f"the record was made with another {what}: only the same agent can resume a run")
 
 
-def _too_small(cause: str) -> OutageError:
+def too_small(cause: str) -> OutageError:
     return OutageError(f"{cause}. Nothing was scored for this, and the run can go on with a larger context")

@@ -199,7 +199,7 @@ def unadapted(parameters: Json) -> Json:
 def output_limit(parameters: Json) -> int | None:
     """The most tokens that a request allows its reply, under any of the names for it."""
     limits = map(parameters.get, ("max_tokens", "max_completion_tokens", "max_output_tokens"))
-    return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
+    return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
 
 
 @cache

@@ -75,6 +75,8 @@ class Limits(_Settings):
     """By default, twice `cpu_seconds` and one more."""
     memory_bytes: _Bytes = Bounds.memory_bytes
     output_bytes: _Bytes = Bounds.output_bytes
+    evidence_bytes: _Bytes = 200_000
+    """As JSON. It holds a race's `card` and `form` whole, and fits a context of 128,000 tokens."""
     workspace_bytes: _Bytes = Bounds.workspace_bytes
     validation_races: PositiveInt = 3
     sum_tolerance: NonNegativeFloat = 0.02

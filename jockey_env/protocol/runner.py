@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import orjson
+
 from jockey_env.archive.view import View
 from jockey_env.protocol.answers import BadForecast, parse
 from jockey_env.protocol.describe import describe
@@ -66,6 +68,8 @@ class Runner:
                 parse(run.value, context["runner_numbers"], self.limits.sum_tolerance)
             except BadForecast as error:
                 return replace(run, value=None, error=f"bad output: {error}")
+        elif not run.error and (size := len(orjson.dumps(run.value))) > (most := self.limits.evidence_bytes):
+            return replace(run, value=None, error=f"bad output: {size:,} bytes of evidence; the limit is {most:,}")
         return run
 
     def load(self, program: Program, entry: Entry, view: View) -> Run:

@@ -62,16 +62,16 @@ LONG = PREDICT.replace('{"chances":', '{"padding": "x" * 20_000, "chances":')
 @pytest.mark.parametrize("refusal", [error(400, "too much", "context_length_exceeded"), Raw(413, b"Too Large")])
 def test_a_server_too_small_for_lawful_evidence_stops_the_run_until_it_is_larger(play, api, tmp_path, refusal):
     settings = {"workflow": "adaptive", "api": api, "record": tmp_path / "record"}
-    with pytest.raises(OutageError, match="cannot hold the evidence"):
+    with pytest.raises(OutageError, match="cannot hold the task"):
         play(lambda request: refusal if request.phase == "forecast" else saves(LONG)(request), **settings)
     assert set(play(saves(LONG), **settings).races["delivery"]) == {"predictor"}
 
 
 def test_the_agent_is_told_the_limit_on_evidence_and_may_repair_a_breach(play, server):
     script = in_turn(save(LONG), "Done.", save(PREDICT), "Mended.", then=saves())
-    episode = play(script, "adaptive", env={"limits": {"output_bytes": 12_345}})
+    episode = play(script, "adaptive", env={"limits": {"evidence_bytes": 12_345}})
     assert "12,345 bytes" in server.requests[0].items[0]["content"]
-    assert "larger than 12,345 bytes" in server.requests[2].items[-1]["content"]
+    assert "the limit is 12,345" in server.requests[2].items[-1]["content"]
     assert set(episode.races["delivery"]) == {"predictor"}
 
 
@@ -85,6 +85,34 @@ def test_an_answer_that_the_server_left_no_room_for_is_not_scored(play, api, tmp
     with pytest.raises(OutageError, match=f"after only {written} tokens"):
         play(cut_off_after(written), **settings)
     assert set(play(saves(), **settings).races["delivery"]) == {"predictor"}
+
+
+def test_an_answer_that_was_left_no_room_counts_against_the_cap(play, server, tmp_path):
+    settings = {"workflow": "adaptive", "record": tmp_path / "record", "concurrency": 1, "max_dollars": 1.5}
+    for cause in ("after only 192 tokens", "after only 192 tokens", "has reached its cap"):
+        with pytest.raises(OutageError, match=cause):
+            play(cut_off_after(192), prices={"input": 0, "output": 3000}, **settings)
+    assert sum(request.phase == "forecast" for request in server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("api", "reply"),
+    [
+        ("chat", {"choices": [{"finish_reason": "MALFORMED_FUNCTION_CALL"}]}),
+        ("responses", {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}),
+    ],
+)
+def test_a_short_reply_that_did_not_run_out_of_tokens_is_the_models_fault(play, api, reply):
+    usage = dict.fromkeys(("prompt_tokens", "completion_tokens", "input_tokens", "output_tokens"), 40)
+    episode = play(forecasting(lambda request: Raw(200, reply | {"usage": usage})), "adaptive", api=api)
+    assert set(episode.races["delivery"]) == {"execution_fallback"}
+
+
+def test_a_whole_forecast_stands_though_what_follows_is_cut_off(play, api):
+    def answer(request):
+        return Say(json.dumps({"probabilities": request.evidence["chances"]}) + " Becau", cut_off=True, usage=(9, 99))
+
+    assert set(play(forecasting(answer), "adaptive", api=api).races["delivery"]) == {"predictor"}
 
 
 def test_an_answer_that_used_up_its_tokens_is_the_models_fault(play, api):
