@@ -5,7 +5,9 @@ import pandas as pd
 
 from jockey_env.archive import codes
 from jockey_env.archive.clock import date_of
+from jockey_env.archive.entries import MIN_RUNNERS
 from jockey_env.archive.manifest import Receipt
+from jockey_env.archive.store import started
 from jockey_env.arrays import Bools, Ints
 from jockey_env.errors import InputError
 from jockey_env.sources.by_race import anywhere, count_races
@@ -15,6 +17,8 @@ MOST_SILENT = 1 / 3
 """Of the runners. Nowhere are so many scratched, so a table with more gives only the first few placings."""
 MOST_SHORT = 1 / 5
 """Of the races. Past this, whether a race looks whole depends too much on its result."""
+MOST_PLACINGS = 40
+"""Unless the table has larger races."""
 
 
 def close_gaps(table: pd.DataFrame, dropped: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
@@ -27,7 +31,7 @@ def close_gaps(table: pd.DataFrame, dropped: pd.DataFrame, receipt: Receipt) -> 
     race = listed[: len(table)]
     placed = anywhere(race, table["finish"].notna().to_numpy())
     table = _with_fallers(table, placed, receipt)
-    carded = placed & (numbers(table, "has_card") != 0)
+    carded = placed & (numbers(table, "has_card") != 0) & (np.bincount(race) >= MIN_RUNNERS)[race]
     short = _short(table, race, carded, np.bincount(listed)[race], receipt)
     won = anywhere(race, numbers(table, "finish") == 1)
     _note("races have no winner, and count as cancelled", count_races(race, ~won & ~short), receipt)
@@ -39,8 +43,8 @@ def close_gaps(table: pd.DataFrame, dropped: pd.DataFrame, receipt: Receipt) -> 
 
 def _with_fallers(table: pd.DataFrame, placed: Bools, receipt: Receipt) -> pd.DataFrame:
     """A runner with no placing and no status started if it was still in the betting at the close."""
-    abnormal = numbers(table, "abnormal")
-    silent = placed & np.isnan(abnormal) & np.isnan(numbers(table, "finish"))
+    abnormal, finish = numbers(table, "abnormal"), numbers(table, "finish")
+    silent = placed & np.isnan(abnormal) & np.isnan(finish)
     what = "runners have neither `finish` nor `abnormal`"
     if silent.sum() > MOST_SILENT * placed.sum():
         raise InputError(
@@ -48,9 +52,18 @@ def _with_fallers(table: pd.DataFrame, placed: Bools, receipt: Receipt) -> pd.Da
             "give every placing, or `abnormal` 0 for an unplaced starter and 1 for a scratch"
         )
     fell = silent & ~np.isnan(numbers(table, "final_odds"))
+    if fell.any() and not (placed & ~fell & np.isnan(finish) & ~started(abnormal)).any():
+        raise InputError(
+            f"{fell.sum():,} {what}, and all have final odds, so a scratch cannot be told from a fall: "
+            "give `abnormal` 1 for a scratch and 3 for a starter that did not finish"
+        )
     _note(f"{what}, but have final odds, and count as starters that did not finish", fell.sum(), receipt)
     _note(f"{what}, and count as non-starters", (silent & ~fell).sum(), receipt)
-    return table.assign(abnormal=np.where(fell, codes.DID_NOT_FINISH, abnormal)) if fell.any() else table
+    if fell.any():
+        table = table.assign(abnormal=np.where(fell, codes.DID_NOT_FINISH, abnormal))
+    # Some sources write a number such as 99 for a faller.
+    numbered = (abnormal == codes.DID_NOT_FINISH) & ~np.isnan(finish)
+    return table.assign(finish=np.where(numbered, np.nan, finish)) if numbered.any() else table
 
 
 def _short(table: pd.DataFrame, race: Ints, carded: Bools, rows: Ints, receipt: Receipt) -> Bools:
@@ -67,10 +80,16 @@ def _short(table: pd.DataFrame, race: Ints, carded: Bools, rows: Ints, receipt: 
         if finish[at] > reported[at]
         else f"{rows[at]} rows for {runners[at]:g} runners or more"
     )
+    if (coded := carded & (finish > max(MOST_PLACINGS, rows.max()))).any():
+        raise InputError(
+            f"race {table['race_id'].iloc[coded.argmax()]} has a placing of {finish[coded][0]:g}, "
+            "which must be a code: list it under `missing` for `finish`, and give such runners `abnormal`"
+        )
     if (count := count_races(race, short)) > MOST_SHORT * (total := count_races(race, carded)):
         raise InputError(
             f"{count:,} of {total:,} races lack rows, and would score wrongly: {example}. Give every runner a row. "
-            "If only non-starters are absent, give each race's number of rows as `declared_runners`"
+            "If only non-starters are absent, give each race's number of rows as `declared_runners`. "
+            "Mark races that are only history with `has_card` 0"
         )
     # Where most of a day is cut short, its other races may look whole only because the low numbers came home first.
     day, once = pd.factorize(table["date"])[0], ~pd.Index(race).duplicated()

@@ -95,3 +95,28 @@ def test_an_unplaced_runner_started_if_it_has_final_odds(importer):
     table = season(races=1).assign(final_odds=[None, *[9.0] * 8])
     table.loc[:1, "finish"] = np.nan
     assert values(everything(importer.frames(table))["abnormal"][:3]) == [None, 3, 0]
+
+
+def test_odds_for_every_unplaced_runner_do_not_say_who_started(importer):
+    table = season(races=1).assign(final_odds=9.0)
+    table.loc[:1, "finish"] = np.nan
+    with pytest.raises(InputError, match="a scratch cannot be told from a fall"):
+        importer.frames(table)
+    marked = table.assign(abnormal=[1, *[None] * 8])
+    assert values(everything(importer.frames(marked))["abnormal"][:3]) == [1, 3, 0]
+
+
+def test_a_code_in_place_of_a_placing_does_not_cost_its_race(importer):
+    table = season()
+    table.loc[0, "finish"] = 99
+    with pytest.raises(InputError, match="a placing of 99, which must be a code"):
+        importer.frames(table)
+    archive = importer.frames(table.assign(abnormal=3 * table["finish"].eq(99)))
+    assert (scheduled(archive), values(everything(archive)["finish"][:2])) == (10, [None, 8])
+
+
+def test_single_lines_of_form_from_elsewhere_do_not_cost_their_day(importer):
+    table = season()
+    lines = table[table["number"].isin([4, 5])]
+    lines = lines.assign(race_id="abroad" + lines.index.astype(str), horse_id="visitor" + lines.index.astype(str))
+    assert scheduled(importer.frames(pd.concat([table, lines]))) == 10
