@@ -12,7 +12,7 @@ from jockey_env.benchmarks.study.contents import Plan, Terms
 from jockey_env.benchmarks.study.folder import location
 from jockey_env.benchmarks.study.settings import Entry, Given, Settings, read_settings
 from jockey_env.benchmarks.study.task import Task
-from jockey_env.envs.policy import Access
+from jockey_env.envs.policy import Access, access_of
 from jockey_env.envs.windows import Windows
 from jockey_env.envs.workflows import workflow_named
 from jockey_env.errors import InputError
@@ -114,9 +114,7 @@ def _tasks(
 def _access(policy: object) -> Access:
     if not callable(getattr(policy, "act", policy)):
         raise InputError("it is not a policy: give a function, or an object that has `act(observation, info)`")
-    if (access := getattr(policy, "access", "unpriced")) not in get_args(Access):
-        raise InputError(f"its access must be one of {', '.join(get_args(Access))}, not {access!r}")
-    return access  # type: ignore[return-value]
+    return access_of(policy)
 
 
 def _may_revise(policy: object) -> bool:

@@ -13,7 +13,7 @@ from jockey_env.benchmarks.policies.names import Recipe, env_for
 from jockey_env.benchmarks.policies.seeds import seed_globally
 from jockey_env.benchmarks.study.contents import STUDY, Plan
 from jockey_env.benchmarks.study.headlines import figures
-from jockey_env.envs.policy import run_episode
+from jockey_env.envs.policy import access_of, run_episode
 from jockey_env.errors import InputError, JockeyError, OutageError
 from jockey_env.protocol.rules import Limits, Tariff
 from jockey_env.sandbox.host import Mode
@@ -79,7 +79,7 @@ class Task:
         policy = self.recipe.make(plan.workflow)
         # Again, since a library may have drawn as it was imported, which happens only once in a process.
         seed_globally(plan.seed + 2**31)
-        if self.recipe.definition() != self.definition or getattr(policy, "access", "unpriced") != plan.access:
+        if self.recipe.definition() != self.definition or access_of(policy) != plan.access:
             raise InputError(f"{plan.policy} is not what it was when the study began: undo the change to its code")
         if on_progress and plan.model:
             policy.on_progress = on_progress

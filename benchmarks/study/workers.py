@@ -24,7 +24,7 @@ from jockey_env.sandbox.host import Mode, Sandbox
 
 Endings = Generator[tuple[Task, Ended], None, None]
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _EXIT_SECONDS = 0.2, 5
 
 
 def here(tasks: Sequence[Task], watcher: Watcher) -> Endings:
@@ -149,7 +149,13 @@ def _keep_sandbox(mode: Mode) -> Sandbox:
 
 def _work(task: Task) -> Ended:
     _keep_sandbox(task.sandbox)
-    return task.attempt()
+    ended = task.attempt()
+    if task.isolated:
+        # The process is about to exit. A thread that the policy left running must not hold the study up.
+        deadline = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
+    return ended
 
 
 def _work_on_dask(task: Task) -> Ended:

@@ -47,6 +47,13 @@ def raising(observation, info):
     return observation["runners"]
 
 
+def lingering(observation, info):
+    import threading
+
+    threading.Thread(target=threading.Event().wait, daemon=False).start()
+    return observation["runners"]
+
+
 def dying(observation, info):
     os._exit(3)
 '''

@@ -197,6 +197,11 @@ def test_a_policy_that_raises_or_kills_its_process_does_not_stop_the_rest(toy, t
     assert done.trials[2].record.read_bytes() == Folder.open(tmp_path / "here").trials[0].record.read_bytes()
 
 
+def test_a_thread_that_a_policy_leaves_running_does_not_hold_the_study_up(toy, tmp_path, own):
+    done = run(settings(toy, {"use": f"{own}:lingering"}), tmp_path / "out")
+    assert [each.state for each in done.trials] == ["finished"]
+
+
 def test_added_policies_and_repeats_extend_a_study_and_run_nothing_twice(toy, tmp_path, own):
     out, file = tmp_path / "out", tmp_path / f"{own}.py"
     [first] = run(settings(toy, f"{own}:noisy"), out).trials
