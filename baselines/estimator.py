@@ -70,7 +70,7 @@ class ConditionalLogit(BaseEstimator):
         self.unknown_coef_[gaps] = weights[width:]
         errors = _standard_errors(loss.hessian(weights)) if self.standard_errors else np.full(width, np.nan)
         self.standard_errors_ = errors[:width]
-        self.log_likelihood_ = loss.latest_log_likelihood
+        self.log_likelihood_ = loss.log_likelihood_near(weights)
         if not self.ridge and self.log_likelihood_ > -1e-6:
             warnings.warn("the columns pick every winner, so no weights are best: set ridge", ConvergenceWarning, 2)
         return self
@@ -134,8 +134,13 @@ class _InBlocks(logit.Loss):
 
     def unpenalised(self, weights: Floats) -> tuple[float, Floats]:
         values, gradients = zip(*(block.unpenalised(weights) for block in self._blocks), strict=True)
-        self.latest_log_likelihood = -float(sum(values))
-        return -self.latest_log_likelihood, np.sum(gradients, axis=0)
+        self._latest = weights, float(sum(values)), np.sum(gradients, axis=0)
+        return self._latest[1:]
+
+    def log_likelihood_near(self, weights: Floats) -> float:
+        """From the latest pass. The last step is so short that its slope gives this to within the tolerance."""
+        latest, value, gradient = self._latest
+        return -float(value + gradient @ (weights - latest))
 
     def sample(self, every: int) -> logit.Loss:
         first, sizes = self.races.first[::every], self.races.sizes[::every]

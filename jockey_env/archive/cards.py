@@ -83,7 +83,7 @@ class Columns:
         return values
 
     def _plan(self, view: "View") -> dict[Group, "_Plan"]:
-        plans = self._plans[view.catalogue] = {}
+        plans = {}
         for group, fields in view.catalogue.groups.items():
             shown, stored = self._start if group == "start" else self._card, [fields[each] for each in view.held(group)]
             plans[group] = _Plan(
@@ -91,6 +91,8 @@ class Columns:
                 _quickest([shown.index(each) for each in stored if each in shown]),
                 [place for place, each in enumerate(stored) if each.kind == "identity" and each in shown],
             )
+        # Only once it is whole, since threads share this.
+        self._plans[view.catalogue] = plans
         return plans
 
 

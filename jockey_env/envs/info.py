@@ -24,9 +24,9 @@ def day_info(results: Results, number: int) -> dict[str, Any]:
 
 
 def day_totals(scores: Scores) -> dict[str, Any]:
-    sums = np.add.reduce([scores.scored, scores.revenue, scores.log_gain, scores.hit, scores.top3], axis=-1)
-    log_gain, top1, top3 = sums[2:] / np.maximum(sums[0], 1)
-    return {"races": sums[0].astype(int), "log_gain": log_gain, "top1": top1, "top3": top3, "revenue": sums[1]}
+    log_gain, top1, top3 = scores.mean(np.array([scores.log_gain, scores.hit, scores.top3]))
+    races, revenue = scores.scored.sum(axis=-1), scores.revenue.sum(axis=-1)
+    return {"races": races, "log_gain": log_gain, "top1": top1, "top3": top3, "revenue": revenue}
 
 
 def race_info(day: Day | Batch) -> dict[str, Any]:

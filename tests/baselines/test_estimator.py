@@ -79,6 +79,13 @@ def test_an_unknown_is_the_races_mean_plus_what_being_unknown_is_worth():
     assert -5 < model.unknown_coef_[0] < -1
 
 
+@pytest.mark.parametrize("count", [300, 12_000])
+def test_the_log_likelihood_is_that_of_the_fitted_weights_under_a_ridge_too(count):
+    X, finish, groups = races(count)
+    model = ConditionalLogit(ridge=1000, standard_errors=False).fit(X, finish, groups)
+    assert model.log_likelihood_ == pytest.approx(model.decision_function(X, groups)[finish == 1].sum(), abs=1e-4)
+
+
 def test_a_warm_start_reaches_the_same_weights():
     model = ConditionalLogit(ridge=2, warm_start=True).fit(*races(seed=1))
     np.testing.assert_allclose(model.fit(*races()).coef_, clone(model).fit(*races()).coef_, atol=1e-6)
