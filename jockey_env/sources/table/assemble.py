@@ -8,7 +8,7 @@ from pandas.api.types import union_categoricals
 
 from jockey_env.archive.clock import date_of
 from jockey_env.archive.entries import REQUIRED
-from jockey_env.archive.manifest import WITHHELD, Receipt
+from jockey_env.archive.manifest import Receipt
 from jockey_env.arrays import Bools
 from jockey_env.errors import InputError
 from jockey_env.sources.table.cells import Cells
@@ -16,7 +16,8 @@ from jockey_env.sources.table.derive import starters
 from jockey_env.sources.table.gaps import close_gaps
 from jockey_env.sources.table.mapping import Layout, TableMapping, folded
 from jockey_env.sources.table.matching import fits, mismatch
-from jockey_env.sources.table.sheets import Sheet
+from jockey_env.sources.table.sheets import Sheet, row_at
+from jockey_env.sources.table.units import in_our_units
 
 _RUNNER = ["number", "horse_id"]
 Parts = dict[str, pd.DataFrame]
@@ -37,7 +38,8 @@ def assemble(sheets: Iterable[Sheet], mapping: TableMapping, receipt: Receipt) -
         else:
             receipt.notes.append(f"no table of {layout.name} was given (columns {', '.join(layout.headers())})")
     dated = _dated(table, receipt)
-    table = _merged(_priced(_named(dated, receipt)), ["race_id", "date", "number"], "identical duplicate rows", receipt)
+    table = in_our_units(_named(dated, receipt), mapping)
+    table = _merged(table, ["race_id", "date", "number"], "identical duplicate rows", receipt)
     return close_gaps(table, dated[dated[_RUNNER].isna().any(axis=1)].drop_duplicates(), receipt)
 
 
@@ -127,26 +129,8 @@ def _named(table: pd.DataFrame, receipt: Receipt) -> pd.DataFrame:
 
 def _require(table: pd.DataFrame, key: str) -> None:
     if (absent := table[key].isna().to_numpy()).any():
-        where = _place(table, absent.argmax())
+        where = row_at(table, absent.argmax())
         raise InputError(f"{where} has no {key} (such rows: {absent.sum():,}): fill it in, or delete a row of totals")
-
-
-def _priced(table: pd.DataFrame) -> pd.DataFrame:
-    """Sources write 0 for no price. Below 1, odds are fractional or American, and would be misread as decimal."""
-    prices = [key for key in table if key in WITHHELD and key.endswith(("_odds", "_dividend"))]
-    for key in prices:
-        if (low := ((table[key] < 1) & (table[key] != 0)).to_numpy()).any():
-            raise InputError(
-                f"{_place(table, low.argmax())} has {key} {table[key].iloc[low.argmax()]:g}: odds are decimal, stake "
-                "included, and a dividend is the return on 100. Convert the column, or list the value as `missing`"
-            )
-        # A dead heat may return less than the stake, but most winning tickets cannot.
-        if key.endswith("_dividend") and (usual := table[key][table[key] > 0].median()) < 100:
-            raise InputError(
-                f"the usual {key} is {usual:g}, but a dividend is the return on 100, stake included: "
-                "convert the column, or give it a `scale` in the mapping"
-            )
-    return table.assign(**{key: table[key].where(table[key] != 0) for key in prices})
 
 
 def _merged(table: pd.DataFrame, keys: list[str], reason: str, receipt: Receipt) -> pd.DataFrame:
@@ -159,7 +143,7 @@ def _merged(table: pd.DataFrame, keys: list[str], reason: str, receipt: Receipt)
         pair = rivals[(rivals[keys] == rivals[keys].iloc[0]).all(axis=1)].head(2)
         about = ", ".join(f"{key} {_shown(key, pair[key].iloc[0])}" for key in keys)
         differ = ", ".join(key for key in pair if pair[key].nunique(dropna=False) > 1)
-        raise InputError(f"{_place(pair, 0)} and {_place(pair, 1)} are both {about}, but differ in {differ}")
+        raise InputError(f"{row_at(pair, 0)} and {row_at(pair, 1)} are both {about}, but differ in {differ}")
     return _without(table, table.duplicated(keys).to_numpy(), reason, receipt)
 
 
@@ -171,10 +155,6 @@ def _without(table: pd.DataFrame, dropped: Bools, reason: str, receipt: Receipt)
 def _count(rows: int, reason: str, receipt: Receipt) -> None:
     if rows:
         receipt.left_out[reason] = receipt.left_out.get(reason, 0) + rows
-
-
-def _place(table: pd.DataFrame, position: int | np.integer) -> str:
-    return "{}, row {}".format(*table.index[position])
 
 
 def _shown(key: str, value: object) -> str:

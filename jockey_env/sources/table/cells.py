@@ -140,8 +140,8 @@ class Cells:
             return (lambda text: " ".join(map(spelling.identity, text.split()))) if joined else spelling.identity
         if key == "date":
             return partial(spelling.day, formats=rule.format or spelling.proven_date_format(texts))
-        times = {"post_minute": spelling.minute, "time_sec": spelling.seconds}
-        plain, words = times.get(key) or self._number_reader(rule, texts), self._words(key, rule)
+        plain, words = self._plain_reader(key, rule, texts), self._words(key, rule)
+        coded = key in self._mapping.catalogue and self._mapping.catalogue[key].kind == "code"
 
         def read(text: str) -> Any:
             if (word := _word(text)) in words:
@@ -151,9 +151,23 @@ class Cells:
                     return value
             if rule.codes or rule.cases:
                 raise ValueError("is none of the mapping's `codes` or `cases`: correct it, or add it there")
-            return plain(text)
+            try:
+                return plain(text)
+            except spelling.NoNumber:
+                if not coded:
+                    raise
+                own = f'under [fields], as in `{key} = {{ codes = {{ 1 = "{text[:40]}" }} }}`'
+                raise ValueError(f"is no code of {key}: map it to one with `codes`, or declare yours {own}") from None
 
         return read
+
+    def _plain_reader(self, key: str, rule: Rule, texts: Collection[str]) -> Callable[[str], float]:
+        if key == "post_minute":
+            hour = spelling.proven_earliest_hour(texts) if rule.earliest_hour is None else rule.earliest_hour
+            return partial(spelling.minute, earliest_hour=hour)
+        if key in WITHHELD and key.endswith("_odds") and spelling.has_fractions(texts):
+            return spelling.fractional_odds
+        return spelling.seconds if key == "time_sec" else self._number_reader(rule, texts)
 
     def _words(self, key: str, rule: Rule) -> dict[str, float]:
         """The rule's code words, over the meanings of the field's codes."""
@@ -220,7 +234,8 @@ def _extract(pattern: re.Pattern[str], text: str) -> str | None:
 def _choose(readings: spelling.Readings, mark: str | None) -> float:
     if mark is None:
         either = " or ".join(f"{value:g}" for value in readings.values())
-        raise ValueError(f'could be {either}: set `decimal = "."` or `decimal = ","` in the mapping')
+        marks = '`decimal = "."` or `decimal = ","`'
+        raise ValueError(f"could be {either}: set {marks} in the mapping, or give the column `whole = true`")
     return max(readings.values(), key=abs) if mark == _NEITHER else readings[mark]
 
 

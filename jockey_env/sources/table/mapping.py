@@ -21,7 +21,7 @@ from jockey_env.archive.manifest import WITHHELD, Source
 from jockey_env.errors import InputError, explain
 from jockey_env.sources.table.derive import INPUTS
 
-SHIPPED = Path(__file__).with_name("mappings")
+SHIPPED = {file.stem: file for file in sorted(Path(__file__).with_name("mappings").glob("*.toml"))}
 STANDARD = Catalogue()
 ENCODINGS = ("utf-8", "cp932")
 
@@ -67,6 +67,7 @@ class Rule(_Section):
     codes: dict[str, float] = {}
     cases: dict[re.Pattern[str], float] = {}
     format: Texts = ()
+    earliest_hour: Annotated[int, pydantic.Field(ge=0, le=12)] | None = None
     whole: bool = False
     scale: pydantic.FiniteFloat = 1
     decimals: Annotated[int, pydantic.Field(ge=0, le=12)] | None = None
@@ -141,7 +142,7 @@ class TableMapping(_Section):
 
     @cached_property
     def source(self) -> Source:
-        own = tuple(field for key, each in self.fields.items() for field in each.declare(key))
+        own = tuple(field for key, each in (self._prizes() | self.fields).items() for field in each.declare(key))
         settings = {name: getattr(self, name) for name in ("name", "simulated", "currency", "stake_unit", "clock")}
         return Source(**settings, own_fields=own)
 
@@ -154,14 +155,22 @@ class TableMapping(_Section):
         """The table of entries, then those joined to it."""
         return Layout(name="entries", columns=self.columns, where=self.where), *self.join
 
+    def _prizes(self) -> dict[str, OwnField]:
+        """The standard unit of prizes, which forecasters are told, is Japan's."""
+        given = {key.replace("prize_won", "earned_prize") for layout in self.layouts for key in layout.columns}
+        prizes = [key for key in ("earned_prize", "class_prize") if key in given and self.currency != "JPY"]
+        return dict.fromkeys(prizes, OwnField(unit=self.currency))
+
     @model_validator(mode="after")
     def _known_columns(self) -> Self:
         allowed = keys_of(self.catalogue)
         given = [key for layout in self.layouts for key in layout.columns]
         if unknown := [key for key in given if key not in allowed]:
-            close = get_close_matches(unknown[0], allowed, n=1)
-            hint = f"did you mean {close[0]}? Or declare" if close else "declare"
-            raise ValueError(f"{unknown[0]} is not a column that a table can give: {hint} it under [fields]")
+            named = (
+                key + "".join(f" (did you mean {close}?)" for close in get_close_matches(key, allowed, 1, 0.75))
+                for key in dict.fromkeys(unknown)
+            )
+            raise ValueError(f"a table cannot give {', '.join(named)}: declare fields of your own under [fields]")
         if lacking := [key for key in (*REQUIRED, *self.fields) if key not in given]:
             raise ValueError(f"no column is mapped to {', '.join(lacking)}")
         return self
@@ -191,12 +200,11 @@ def load_mapping(name: str | os.PathLike[str]) -> TableMapping:
     """A shipped mapping by its name, or the one in a TOML file."""
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"a mapping is a shipped one's name or a TOML file's path, not a {type(name).__name__}")
-    shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.toml"))}
-    file = shipped.get(str(name), Path(name).expanduser())
+    file = SHIPPED.get(str(name), Path(name).expanduser())
     try:
         return TableMapping.model_validate({"name": file.stem} | tomllib.loads(file.read_text("utf-8-sig")))
     except OSError as error:
-        choices = ", ".join(shipped)
+        choices = ", ".join(SHIPPED)
         raise InputError(f"cannot read the mapping {name} ({error.strerror}): give {choices} or a TOML file") from error
     except pydantic.ValidationError as error:
         raise InputError(f"the mapping {name} is wrong: {explain(error).replace('Value error, ', '')}") from error

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Sequence
 
 from jockey_env.archive.entries import REQUIRED
 from jockey_env.errors import InputError
-from jockey_env.sources.table.mapping import STANDARD, Layout, Rule, TableMapping, folded, keys_of
+from jockey_env.sources.table.mapping import (
+    SHIPPED,
+    STANDARD,
+    Layout,
+    Rule,
+    TableMapping,
+    folded,
+    keys_of,
+    load_mapping,
+)
 from jockey_env.sources.table.sheets import Sheet
 
 OUR_NAMES = {folded(key): key for key in keys_of(STANDARD)}
@@ -20,6 +29,14 @@ _USUAL_NAMES = {
     "trainer_id": ("trainer", "調教師"),
     "final_odds": ("odds", "win odds", "単勝"),
 }
+_JURISDICTION = """# These are Japan's. Change them to those of your races.
+currency = "JPY"
+stake_unit = 100
+
+[clock]
+utc_offset_hours = 9
+result = 20:30:00
+"""
 
 
 def fits(sheet: Sheet, layout: Layout) -> bool:
@@ -63,7 +80,7 @@ def starter_mapping(headers: Iterable[str]) -> str:
         if key not in guessed and (found := [label for label in map(folded, names) if label in unused]):
             guessed[key] = unused.pop(found[0])
     lines = [f"{key} = {_quoted(header)}" for key, header in (dict.fromkeys(REQUIRED, "?") | guessed).items()]
-    return "\n".join(["[columns]", *lines, *(f"# ? = {_quoted(header)}" for header in unused.values())])
+    return "\n".join([_JURISDICTION, "[columns]", *lines, *(f"# ? = {_quoted(header)}" for header in unused.values())])
 
 
 def _plain(key: str, optional: bool = False) -> Rule:
@@ -75,9 +92,14 @@ def _lacking(sheet: Sheet, layout: Layout) -> list[str]:
 
 
 def _refusal(sheet: Sheet, lacking: Sequence[str], needer: str) -> InputError:
+    fault = f"{sheet.name} lacks {', '.join(lacking)}, which {needer} needs."
+    found = {*map(folded, sheet.headers)}
+    for name in SHIPPED:
+        if any(found.issuperset(map(folded, each.headers(optional=False))) for each in load_mapping(name).layouts):
+            return InputError(f"{fault} It fits a shipped mapping: give --mapping {name}")
     headers = [header[:80] for header in sheet.headers[:200]]
     return InputError(
-        f"{sheet.name} lacks {', '.join(lacking)}, which {needer} needs.\n"
+        f"{fault}\n"
         f"Its columns are: {', '.join(map(_quoted, headers))}.\n"
         f"To map them, save this as mapping.toml, complete it and give it as the mapping:\n\n{starter_mapping(headers)}"
     )

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import SupportsInt
 
 import pandas as pd
 import pyarrow as pa
@@ -54,6 +55,11 @@ def frame_sheet(name: str, frame: pd.DataFrame, wanted: Collection[str]) -> Shee
     return Sheet(name, name, headers, _labelled(name, frame, headers, wanted, first_row=1))
 
 
+def row_at(table: pd.DataFrame, position: SupportsInt) -> str:
+    """Where a row came from, in a table that is indexed by sheet and row number."""
+    return "{}, row {}".format(*table.index[int(position)])
+
+
 def _read(file: Path, wanted: Collection[str], encodings: Sequence[str]) -> list[Sheet]:
     try:
         match file.suffix.lower():
@@ -83,7 +89,8 @@ def _as_utf8(file: Path, encodings: Sequence[str]) -> bytes:
             return (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
     raise InputError(
         f"{file} holds NUL or is not {' or '.join(encodings)}: save it as UTF-8 (in Excel as CSV UTF-8, not Unicode "
-        'Text), or name its encoding in the mapping, as in `encodings = ["utf-16"]`'
+        'Text), or name its encoding in the mapping: `encodings = ["cp1252"]` for CSV from a Western Windows, or '
+        '`encodings = ["utf-16"]` for Unicode Text'
     )
 
 

@@ -17,6 +17,8 @@ from jockey_env.arrays import Floats
 
 FIRST_YEAR, LAST_YEAR = 1700, 2200
 LARGEST = 1e14
+_MORNING = 9
+"""No racing begins before this hour, so an earlier post time is likelier to be in the afternoon."""
 BLANKS = ("", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "NaT")
 Readings = dict[str, float]
 
@@ -38,7 +40,12 @@ _YEAR_FIRST = re.compile(
 _CLOCK = re.compile(
     r"(?:[\d/-]{8,10}[T ])?(\d\d?)[:時](\d\d)分?(?::\d\d(?:\.\d+)?)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE
 )
+_FRACTION = re.compile(r"(?:(\d+) ?[/-] ?([1-9]\d*)|evens|evs) ?(?:[jc]?f(?:av)?|[jc])?", re.IGNORECASE)
 _DURATION = re.compile(r"(?:0 days )?(?:0?0:)?(?:(\d+)(?::|\.(?=\d\d\.)))?(\d+(?:[.,]\d+)?)")
+
+
+class NoNumber(ValueError):
+    """The text is a number under no decimal mark."""
 
 
 def tidy(cell: object) -> str:
@@ -69,7 +76,7 @@ def readings(text: str) -> Readings:
     """The number that the text is under each decimal mark that fits it."""
     found = {mark: float(text.translate(_PLAIN[mark])) for mark, form in _NUMBER.items() if form.fullmatch(text)}
     if not found:
-        raise ValueError("is not a number: correct it, or cover it with `missing`, `codes` or `pattern` in the mapping")
+        raise NoNumber("is not a number: correct it, or cover it with `missing`, `codes` or `pattern` in the mapping")
     if any(abs(value) > LARGEST for value in found.values()):
         raise ValueError("is too large")
     return found
@@ -139,8 +146,14 @@ def _plausible(date: dt.date) -> int:
     return day_of(date)
 
 
-def minute(text: str) -> float:
-    """Minutes from midnight, given as such or as a time of day."""
+def proven_earliest_hour(texts: Iterable[str]) -> int | None:
+    """0, unless the times that lack AM and PM may be on a 12-hour clock: none is after 12:59 or in the hour 0."""
+    hours = {int(parts[1]) for text in texts if (parts := _CLOCK.fullmatch(text)) and not parts[3]}
+    return None if hours <= {*range(1, 13)} else 0
+
+
+def minute(text: str, earliest_hour: int | None) -> float:
+    """Minutes from midnight, given as such or as a time of day. An hour below the earliest is in the afternoon."""
     if re.fullmatch(r"\d{1,4}(?:[.,]0+)?", text):
         if (minutes := float(identity(text))) < MINUTES_A_DAY:
             return minutes
@@ -148,8 +161,28 @@ def minute(text: str) -> float:
     parts = _CLOCK.fullmatch(text)
     if not parts or int(parts[1]) > (12 if parts[3] else 23) or int(parts[2]) > 59:
         raise ValueError("is not a time of day, such as 15:40")
-    hour = int(parts[1]) % 12 + 12 * (parts[3].lower() == "p") if parts[3] else int(parts[1])
-    return 60 * hour + int(parts[2])
+    hour = int(parts[1])
+    if parts[3]:
+        hour = hour % 12 + 12 * (parts[3].lower() == "p")
+    elif earliest_hour is None and hour < _MORNING:
+        raise ValueError(
+            "may be on a 12-hour clock: give the hour at which racing begins, as in `earliest_hour = 11`, and lower "
+            "hours are read as PM. With 0, all are read as they are"
+        )
+    return 60 * (hour + 12 * (not parts[3] and hour < (earliest_hour or 0))) + int(parts[2])
+
+
+def has_fractions(texts: Iterable[str]) -> bool:
+    return any(map(_FRACTION.fullmatch, texts))
+
+
+def fractional_odds(text: str) -> float:
+    """Decimal odds, from 5/2, 5-2 or Evens, with or without the favourite's mark."""
+    if text == "0":
+        return 0
+    if not (parts := _FRACTION.fullmatch(text)):
+        raise ValueError("is no fraction, as other odds of its column are: write it like 5/1, or list it as `missing`")
+    return 1 + int(parts[1] or 1) / int(parts[2] or 1)
 
 
 def seconds(text: str) -> float:

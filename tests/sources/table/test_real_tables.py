@@ -31,7 +31,7 @@ def test_every_hong_kong_row_is_kept_or_counted(hong_kong):
 
 
 def test_hong_kongs_draw_is_refused_on_the_card(shared, tmp_path):
-    mapping = (SHIPPED / "hkjc.toml").read_text().replace("start_draw", "draw")
+    mapping = SHIPPED["hkjc"].read_text().replace("start_draw", "draw")
     (tmp_path / "leaky.toml").write_text(mapping)
     with pytest.raises(InputError, match=r"draw cannot .* empty for (\d+) of \1 non-starters, and for 0 of"):
         import_table(shared / "data/hk", tmp_path / "archive", tmp_path / "leaky.toml")
