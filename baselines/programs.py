@@ -22,6 +22,10 @@ from jockey_env.protocol.program import STRATEGY
 TRAINING_RACES = 87
 RIDGE = 5.0
 
+_IMPORTS = (
+    "\nA program can import only NumPy, SciPy, pandas, scikit-learn and its own files, which `Strategy` takes as a "
+    "dict. A file that holds a policy, with `act`, is no program: name it as module:Class"
+)
 _STRATEGY = """import json
 
 import numpy as np
@@ -67,7 +71,8 @@ class Strategy(Policy):
         if files := self.write(self.env.desk):
             reply = self.env.desk.call("save_strategy", files=files)
             if not reply.get("accepted"):
-                raise InputError(f"{self.name} was {reply.get('message') or reply['error']}")
+                message = reply.get("message") or reply["error"]
+                raise InputError(f"{self.name} was {message.rstrip()}{_IMPORTS * ('No module named' in message)}")
 
     def write(self, desk: Desk) -> dict[str, str]:
         return self._files

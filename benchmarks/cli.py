@@ -3,11 +3,26 @@
 import importlib
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
 from jockey_env.benchmarks import commands
 from jockey_env.errors import InputError, JockeyError
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("jockeybench-gym"))
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Those that come before a command."""
 
 
 def build() -> typer.Typer:
@@ -18,7 +33,7 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    app.callback()(_options)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
     return app

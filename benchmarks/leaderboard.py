@@ -1,9 +1,10 @@
 """Episode summaries as a table on the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from jockey_env.archive.store import Archive
+from jockey_env.benchmarks.study.progress import printable
 from jockey_env.protocol.settlement import Market
 
 COLUMNS = {
@@ -49,5 +50,15 @@ def leaderboard(archive: Archive, summaries: Sequence[dict[str, Any]]) -> str:
             "",
             "Revenue, fee and net are score-yen. Compare net only within one access.",
             f"Bets are in {archive.manifest.source.currency}: {Market(archive).basis}.",
+            *_caveats(summaries),
         ]
     )
+
+
+def _caveats(summaries: Sequence[dict[str, Any]]) -> Iterator[str]:
+    if lots := [each["policy"] for each in summaries if each["delivered"] not in (None, 1)]:
+        yield f"Where nothing is delivered the pick is drawn by lot, so hits and returns are luck: {', '.join(lots)}."
+    for each in summaries:
+        if count := each.get("failed_races"):
+            cause = printable(each["first_failure"].strip().rpartition("\n")[2])[:200]
+            yield f"{each['policy']} failed in {count:,} race{'s' * (count != 1)}, first with: {cause}"

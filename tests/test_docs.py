@@ -55,3 +55,8 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_vector_recipe_gives_each_environment_its_own_power():
+    exec("".join(python_blocks("docs/sweeps.md")[:2]), names := {})
+    assert len(set(names["rewards"])) == 256

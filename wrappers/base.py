@@ -14,8 +14,8 @@ class RecordWrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructor
 
     def __init__(self, env: gym.Env[Any, Any], as_reward: bool, **settings: Any) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, as_reward=as_reward, **settings)
-        gym.Wrapper.__init__(self, env)
         self.bare, self.as_reward = bare(env), as_reward
+        gym.Wrapper.__init__(self, env)
         require_one_reward(self)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:

@@ -26,8 +26,8 @@ class Flatten(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
 
     def __init__(self, env: gym.Env[Any, Any], standardise: bool = True, sharpness: float = 4.0) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, standardise=standardise, sharpness=sharpness)
-        gym.Wrapper.__init__(self, env)
         inner = bare(env)
+        gym.Wrapper.__init__(self, env)
         if not isinstance(inner.workflow, ArrayWorkflow):
             raise InputError("Flatten needs an array action: use JockeyBench-Forecast-v0 or -Ranking-v0")
         if not 0 < sharpness <= MOST_SHARPNESS:

@@ -1,5 +1,6 @@
 """`jockeybench report`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,10 @@ def report(
     data: MovedData = None,
 ) -> None:
     """Write a study's report.html, with CSV and LaTeX tables beside it."""
-    from jockey_env.benchmarks.report.page import write_report
+    from jockey_env.benchmarks.report.page import PAGE, left_out, reported
 
-    print(write_report(folder, data))
+    study = reported(folder, data)
+    print(study.folder.path / PAGE)
+    if lost := left_out(study).strip():
+        states = ", ".join(sorted({*study.trajectories["state"]} - {"finished"}))
+        print(f"{lost} They are {states}: the report gives each cause.", file=sys.stderr)

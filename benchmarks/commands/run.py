@@ -21,6 +21,9 @@ def run(
     policy: Annotated[
         list[str] | None, typer.Option(help="A reference, a strategy.py or module:object. Default: the ladder.")
     ] = None,
+    arguments: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Keyword arguments for each class or reference.")
+    ] = None,
     data: Data = None,
     start: Start = None,
     days: Days = 10,
@@ -49,7 +52,7 @@ def run(
     from jockey_env.benchmarks.leaderboard import leaderboard
     from jockey_env.benchmarks.policies.names import names_an_object
     from jockey_env.benchmarks.study.plan import Study
-    from jockey_env.benchmarks.study.running import run_into, run_unstored, write_report_of
+    from jockey_env.benchmarks.study.running import raise_for, run_into, run_unstored, write_report_of
     from jockey_env.sources.locate import locate
 
     of_model = _given(
@@ -60,7 +63,7 @@ def run(
         max_output_tokens=max_output_tokens,
         prices=None if prices is None else _prices(prices),
         max_dollars=max_dollars,
-        extra=None if extra is None else _extra(extra),
+        extra=None if extra is None else _json("--extra", extra),
         retries=retries,
         concurrency=concurrency,
     )
@@ -69,7 +72,8 @@ def run(
     names = dict.fromkeys(policy or (ladder(locate(data)) if model is None else ()))
     # A user's only policy has this process to itself already, where a debugger can reach it.
     shared = {"workflow": workflow if model is None else None, "isolated": sum(map(names_an_object, names)) > 1}
-    entries = [{"name": name, **shared} for name in names]
+    given = _json("--arguments", arguments or "{}")
+    entries = [{"name": name, "arguments": given, **shared} for name in names]
     if model is not None:
         entries.append({"name": model, "model": model, "workflow": workflow, **of_model})
     settings = {"data": data, "start": start, "days": days, "seed": seed, "policy": entries}
@@ -78,12 +82,14 @@ def run(
         out = _fresh_folder()
         print(f"The model's replies are kept. To go on after a stop, add --out {out}", file=sys.stderr)
     done = None if out is None else run_into(study, out, jobs=1, new_urls=new_urls)
-    found = run_unstored(study) if done is None else [dict(trial.figures) for trial in done.finished]
+    endings = run_unstored(study) if done is None else {}
+    found = [dict(each.figures) for each in (done.finished if done else endings.values()) if each.figures]
     if found:
         print(json.dumps(found, indent=2) if as_json else leaderboard(study.archive, found), flush=True)
     if done:
         write_report_of(done)
         done.raise_for_failures()
+    raise_for(endings)
 
 
 def _fresh_folder() -> Path:
@@ -105,8 +111,8 @@ def _prices(text: str) -> dict[str, float]:
         raise InputError(f"--prices takes dollars for a million tokens, such as 0.27,1.10, not {text!r}") from None
 
 
-def _extra(text: str) -> Any:
+def _json(option: str, text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
-        raise InputError(f"""--extra takes a JSON object, such as '{{"temperature": 0.2}}': {error}""") from None
+        raise InputError(f"""{option} takes a JSON object, such as '{{"temperature": 0.2}}': {error}""") from None

@@ -3,8 +3,10 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import invalidate_caches
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from jockey_env.errors import InputError
@@ -12,21 +14,24 @@ from jockey_env.lazy import load
 
 
 @contextmanager
-def importing_from(folder: Path) -> Iterator[None]:
-    """Modules may lie in `folder` or in the current one. Afterwards they are forgotten.
+def importing_from(folder: Path, name: str = "") -> Iterator[None]:
+    """Modules may lie in `folder` or in the current one. They are imported anew, and afterwards forgotten.
 
-    The next study may have modules of the same names, and these may have been edited by then.
+    So what runs is what the files say now, even where a notebook or an earlier study imported them before an edit. That
+    holds too for the module of `name`, a `module:object`, and for those beside it, unless they are installed.
     """
-    places, before = dict.fromkeys([folder.resolve(), Path.cwd()]), set(sys.modules)
-    added = [str(place) for place in places if str(place) not in sys.path]
+    searched = dict.fromkeys([folder.resolve(), Path.cwd()])
+    added = [str(place) for place in searched if str(place) not in sys.path]
+    places = {place for place in (*searched, root_of(name.partition(":")[0])) if place and not _holds_libraries(place)}
+    earlier = _forget(places)
     sys.path += added
+    invalidate_caches()
     try:
         yield
     finally:
         sys.path[:] = [each for each in sys.path if each not in added]
-        for module in set(sys.modules) - before:
-            if any(_lies_in(place, module) for place in places):
-                del sys.modules[module]
+        _forget(places)
+        sys.modules.update(earlier)
 
 
 def object_named(name: str, folder: Path) -> Any:
@@ -50,11 +55,27 @@ def file_of(module: str) -> Path:
     return Path(getattr(sys.modules.get(module), "__file__", None) or "")
 
 
-def _lies_in(folder: Path, module: str) -> bool:
-    """Only source files count, since a compiled module cannot be imported twice."""
+def root_of(module: str) -> Path | None:
+    """The folder that a module was imported from, unless it is compiled, ours or Python's own."""
     top, file = module.partition(".")[0], file_of(module)
-    inside = file == folder / f"{top}.py" or file.is_relative_to(folder / top)
-    return inside and file.suffix == ".py" and top not in ("jockey_env", "__main__")
+    if top == "jockey_env" or top in sys.stdlib_module_names or file.suffix != ".py":
+        return None
+    return file.parents[min(module.count(".") + (file.stem == "__init__"), len(file.parents) - 1)]
+
+
+def is_installed(path: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def _holds_libraries(folder: Path) -> bool:
+    return is_installed(folder) or any(folder.glob("*.dist-info"))
+
+
+def _forget(places: set[Path]) -> dict[str, ModuleType]:
+    """Only source files count, since a compiled module cannot be imported twice. A script cannot either."""
+    tops = {path.name.removesuffix(".py") for place in places for path in place.glob("*")} - {"__main__"}
+    found = [module for module in list(sys.modules) if module.partition(".")[0] in tops and root_of(module) in places]
+    return {module: sys.modules.pop(module) for module in found}
 
 
 def _require_unshadowed(folder: Path, top: str) -> None:

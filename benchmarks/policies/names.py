@@ -46,7 +46,7 @@ class Named:
 
     def at_hand(self) -> AbstractContextManager[None]:
         """Within it the policy can be defined, made and run."""
-        return importing_from(self.folder) if names_an_object(self.use) else nullcontext()
+        return importing_from(self.folder, self.use) if names_an_object(self.use) else nullcontext()
 
     def make(self, workflow: str | None = None) -> Any:
         """A class or a reference gets the `arguments`."""

@@ -3,16 +3,14 @@
 import ast
 import hashlib
 import inspect
-import sys
 from collections.abc import Iterator
 from importlib.util import resolve_name
 from pathlib import Path
 
-from jockey_env.benchmarks.policies.modules import file_of
+from jockey_env.benchmarks.policies.modules import file_of, is_installed, root_of
 from jockey_env.errors import InputError
 
 _ALL = "*"
-_INSTALLED = {"site-packages", "dist-packages"}
 Wanted = tuple[str, str]
 """A module, and a name that it binds, or `_ALL`."""
 
@@ -31,9 +29,10 @@ def code_digest(name: str, found: object) -> str:
 def _code(first: str, name: str) -> set[tuple[str, ...]]:
     """Files are read and not imported, so that an import inside a function counts before it has been run."""
     top, file = first.partition(".")[0], file_of(first)
-    if top == "jockey_env" or top in sys.stdlib_module_names or file.suffix != ".py":
+    if (root := root_of(first)) is None:
+        if first == "__main__":
+            raise InputError("it is in no file, so a study could not tell if it changed: move the policy into a module")
         return set()
-    root = file.parents[min(first.count(".") + (file.stem == "__init__"), len(file.parents) - 1)]
     seen: set[Wanted] = set()
     code, wanted = set(), {(first, name)}
     while wanted := wanted - seen:
@@ -49,7 +48,7 @@ def _code(first: str, name: str) -> set[tuple[str, ...]]:
 def _source(root: Path, module: str, own_package: str) -> Path | None:
     """What lies beside an installed policy is other people's libraries."""
     top, path = module.partition(".")[0], root.joinpath(*module.split("."))
-    if top == "jockey_env" or (root.name in _INSTALLED and top != own_package):
+    if top == "jockey_env" or (is_installed(root) and top != own_package):
         return None
     return next((file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()), None)
 

@@ -26,12 +26,17 @@ TABLES = "tables"
 
 def write_report(folder: str | os.PathLike[str], data: Data = None) -> Path:
     """Write `report.html` and `tables/` into a study's folder, as it stands, and give the page's path."""
+    return reported(folder, data).folder.path / PAGE
+
+
+def reported(folder: str | os.PathLike[str], data: Data = None) -> Findings:
+    """`write_report`, giving the study as it was read."""
     page_days = sum(plan.days for plan in Contents.read(Path(folder).expanduser()).plans)
     study = load(folder, data, tell=partial(story, page_days=page_days))
     frames, out = {section.name: section.make(study) for section in SECTIONS}, study.folder.path
     for section in SECTIONS:
         frame, path = frames[section.name], out / TABLES / section.name
-        caption = f"{section.title}. {section.method} {study.basis}{_left_out(study)}"
+        caption = f"{section.title}. {section.method} {study.basis}{left_out(study)}"
         for suffix, text in ((".csv", csv(frame)), (".tex", latex(shown(frame), caption))):
             if len(frame):
                 write_whole(path.with_suffix(suffix), text.encode())
@@ -39,7 +44,7 @@ def write_report(folder: str | os.PathLike[str], data: Data = None) -> Path:
                 # An earlier report's table would pass for this one's.
                 path.with_suffix(suffix).unlink(missing_ok=True)
     write_whole(out / PAGE, _page(study, frames).encode(errors="replace"))
-    return out / PAGE
+    return study
 
 
 def _page(study: Findings, frames: Mapping[str, pd.DataFrame]) -> str:
@@ -93,6 +98,6 @@ def _groups(board: pd.DataFrame) -> dict[int, str]:
     return {row.Index: f"{row.access} access" + f", tariff {row.tariff}" * tariffs for row in firsts.itertuples()}
 
 
-def _left_out(study: Findings) -> str:
+def left_out(study: Findings) -> str:
     lost = len(study.trajectories) - len(study.finished)
     return f" {lost} of {len(study.trajectories)} trajectories did not finish, and are in no mean." * bool(lost)

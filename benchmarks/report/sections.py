@@ -136,8 +136,8 @@ CHAPTERS = {
             "flat",
             "Flat WIN bets",
             analysis.betting,
-            f"One unit on each top pick. {_RISK} The 95% interval of ROI is clustered by race day, and is too narrow "
-            "where long shots have not yet won.",
+            f"One unit on each top pick, which is drawn by lot where nothing was delivered. {_RISK} The 95% interval "
+            "of ROI is clustered by race day, and is too narrow where long shots have not yet won.",
             _NO_ODDS,
         ),
         Section(

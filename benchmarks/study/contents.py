@@ -161,4 +161,9 @@ def _common(plans: list[Plan]) -> dict[str, int]:
 
 def _changes(subject: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     changed = (name for name in {**old, **new} if old.get(name) != new.get(name))
-    return [f"{subject} had {name} = {old.get(name)!r} and now has {new.get(name)!r}" for name in changed]
+    return [
+        f"the code of {subject}, or code that it imports, has been edited"
+        if name == "source"
+        else f"{subject} had {name} = {old.get(name)!r} and now has {new.get(name)!r}"
+        for name in changed
+    ]

@@ -8,7 +8,7 @@ from jockey_env.record.log import Record
 
 
 def figures(episode: Episode) -> dict[str, Any]:
-    """The episode's summary, with its frozen arm and its provider's charges if it has them."""
+    """The episode's summary, with its frozen arm, its program's failures and its provider's charges if it has them."""
     found, record = episode.summary(), episode.results.record
     if (frozen := episode.frozen_races) is not None:
         log_gain = float(frozen["log_gain"].mean()) if found["races"] else None
@@ -18,6 +18,8 @@ def figures(episode: Episode) -> dict[str, Any]:
             "frozen_fee": episode.results.accounts.total("S").fee,
             "revision_gain": None if log_gain is None else found["log_gain"] - log_gain,
         }
+    if errors := episode.failures["error"].tolist():
+        found |= {"failed_races": len(errors), "first_failure": errors[0]}
     if calls := sum(each.reached_model for each in record.exchanges()):
         found |= {"model_calls": calls, "dollars": dollars(record)}
     return found

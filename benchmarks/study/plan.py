@@ -7,6 +7,7 @@ from typing import get_args
 
 from jockey_env.archive.store import Archive
 from jockey_env.baselines.programs import Strategy
+from jockey_env.benchmarks.policies.faults import own_fault
 from jockey_env.benchmarks.policies.names import Prompted, Recipe, workflow_of
 from jockey_env.benchmarks.study.contents import Plan, Terms
 from jockey_env.benchmarks.study.folder import location
@@ -46,6 +47,10 @@ class Study:
             except InputError as error:
                 named = entry.name in str(error)
                 raise InputError(str(error) if named else f"the policy {entry.name!r}: {error}") from error
+            except Exception as error:
+                if fault := own_fault(error):
+                    raise InputError(f"the policy {entry.name!r}: {fault}") from error
+                raise
         return cls(settings, archive, sorted(tasks, key=lambda task: task.plan.repeat))
 
     @property

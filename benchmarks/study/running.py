@@ -1,18 +1,19 @@
 """Runs a study into its folder, or goes on with the one that is there."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from typing import Any
 
 from jockey_env.benchmarks.study import workers
 from jockey_env.benchmarks.study.contents import Trial
+from jockey_env.benchmarks.study.endings import Ended
 from jockey_env.benchmarks.study.folder import Folder, LockedFolder
 from jockey_env.benchmarks.study.plan import Study
 from jockey_env.benchmarks.study.progress import Watcher, label, printable
 from jockey_env.benchmarks.study.settings import Given
-from jockey_env.benchmarks.study.task import Ended, Task
+from jockey_env.benchmarks.study.task import Task
 from jockey_env.errors import InputError, OutageError
 
 
@@ -93,10 +94,19 @@ def run_into(
         return StudyRun(reading, [folder.trial(plan) for plan in study.plans], all(mistakes))
 
 
-def run_unstored(study: Study) -> list[dict[str, Any]]:
-    """Each trajectory's figures, one after another. With nothing to go on from, the first error is raised."""
+def run_unstored(study: Study) -> dict[str, Ended]:
+    """How each policy's one trajectory ended. They run one after another."""
     with workers.sandbox_kept(study.tasks), Watcher(study.plans) as watcher:
-        return [_figures(task, watcher) for task in study.tasks]
+        return {task.plan.policy: _unstored(task, watcher) for task in study.tasks}
+
+
+def raise_for(endings: Mapping[str, Ended]) -> None:
+    """With no folder to hold it, a traceback is shown, unless the line above it places the user's own mistake."""
+    if failed := {name: ended for name, ended in endings.items() if ended.cause}:
+        causes = {name: each.cause if each.mistake else each.in_full for name, each in failed.items()}
+        text = "\n".join(cause if cause.startswith(name) else f"{name}: {cause}" for name, cause in causes.items())
+        kind = InputError if all(each.mistake for each in failed.values()) else OutageError
+        raise kind("\n".join(map(printable, text.splitlines())))
 
 
 def write_report_of(done: StudyRun) -> None:
@@ -111,13 +121,12 @@ def headline(cause: str) -> str:
     return printable(cause.partition("\n\n")[0])[:500]
 
 
-def _figures(task: Task, watcher: Watcher) -> dict[str, Any]:
+def _unstored(task: Task, watcher: Watcher) -> Ended:
     if not task.isolated:
-        return task.run(lambda _: watcher.days_run(1), watcher.of_agent(task.plan))
-    if (ended := workers.apart(task)).cause:
-        raise (InputError if ended.mistake else OutageError)(ended.cause)
+        return task.attempt(lambda _: watcher.days_run(1), watcher.of_agent(task.plan))
+    ended = workers.apart(task)
     watcher.days_run(task.plan.days)
-    return ended.figures
+    return ended
 
 
 def _endings(tasks: Sequence[Task], jobs: int | None, client: Any, watcher: Watcher) -> workers.Endings:
@@ -133,7 +142,7 @@ def _book(folder: LockedFolder, task: Task, ended: Ended, watcher: Watcher) -> b
     """Whether it finished. A folder that cannot be written ends the study, before more is paid for and lost."""
     if ended.cause:
         watcher.ended(task.plan, f"FAILED: {headline(ended.cause)}")
-        folder.fail(task.plan, ended.cause)
+        folder.fail(task.plan, ended.in_full)
         return False
     folder.finish(task.plan, ended.figures)
     log_gain, dollars = ended.figures["log_gain"], ended.figures.get("dollars")

@@ -46,7 +46,10 @@ class Entry(BaseModel):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _named_by_default(cls, given: Any) -> Any:
-        default = isinstance(given, Mapping) and (given.get("model") or given.get("use"))
+        given = given if isinstance(given, Mapping) else {"use": given}
+        if not isinstance(given.get("use"), str | None):
+            raise ValueError('give a policy by its name, such as "R2", "strategy.py" or "module:Class"')
+        default = given.get("model") or given.get("use")
         return {"name": default, **given} if default else given
 
     @property
@@ -60,7 +63,10 @@ class Entry(BaseModel):
                 known = ", ".join(type(self).model_fields)
                 raise InputError(f"it has no `model`, so its settings are {known}, and not {', '.join(others)}")
             if self.isolated and (self.use or self.name).startswith("__main__:"):
-                raise InputError("a new process cannot import from __main__: move the policy into a module")
+                raise InputError(
+                    "a new process cannot import from __main__: move the policy into a module or, in a script, "
+                    "give it `isolated = false` and run with jobs=1"
+                )
             return Named(self.use or self.name, self.arguments, folder)
         if self.use or self.arguments:
             raise InputError("it has a `model`, so it takes no `use` or `arguments`")
@@ -88,7 +94,7 @@ class Settings(BaseModel):
     tariff: Tariff | None = None
     tariffs: dict[str, Tariff] = {}
     limits: Limits = Limits()
-    policy: list[Entry] = Field(min_length=1)
+    policy: OneOrMore[Entry]
 
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,9 +1,8 @@
 """One trajectory of a study or of `run`, from its plan to its figures, in whichever process is given it."""
 
-import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,10 @@ from filelock import FileLock
 from jockey_env.benchmarks.policies.names import Recipe, env_for
 from jockey_env.benchmarks.policies.seeds import seed_globally
 from jockey_env.benchmarks.study.contents import STUDY, Plan
+from jockey_env.benchmarks.study.endings import Ended
 from jockey_env.benchmarks.study.headlines import figures
 from jockey_env.envs.policy import access_of, run_episode
-from jockey_env.errors import InputError, JockeyError, OutageError
+from jockey_env.errors import InputError, OutageError
 from jockey_env.protocol.rules import Limits, Tariff
 from jockey_env.sandbox.host import Mode
 from jockey_env.sources.locate import locate
@@ -22,16 +22,6 @@ from jockey_env.wrappers.frozen import FrozenPair
 
 OnDay = Callable[[dict[str, Any]], object]
 OnProgress = Callable[[Any], object]
-
-
-@dataclass(frozen=True)
-class Ended:
-    """A task's figures, or why it has none. It is plain data, because not every exception can be sent back."""
-
-    figures: dict[str, Any] = field(default_factory=dict)
-    cause: str = ""
-    mistake: bool = False
-    """Whether the cause lies in what the user gave."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +41,22 @@ class Task:
     folder: Path | None = None
     """The study's. Without one, nothing is stored."""
 
-    def run(self, on_day: OnDay | None = None, on_progress: OnProgress | None = None) -> dict[str, Any]:
+    def attempt(self, on_day: OnDay | None = None, on_progress: OnProgress | None = None) -> Ended:
+        """A study must outlive whatever a policy raises."""
+        days_run = 0
+
+        def count(info: dict[str, Any]) -> None:
+            nonlocal days_run
+            days_run += 1
+            if on_day:
+                on_day(info)
+
+        try:
+            return Ended(self._run(count, on_progress))
+        except (Exception, SystemExit) as error:
+            return Ended.by(error, days_run)
+
+    def _run(self, on_day: OnDay, on_progress: OnProgress | None) -> dict[str, Any]:
         """Go on from the record, if there is one, to the end."""
         plan, archive = self.plan, locate(self.data)
         if archive.manifest.fingerprint != self.fingerprint:
@@ -63,15 +68,6 @@ class Task:
             env.action_space.seed(plan.seed)
             episode = run_episode(FrozenPair(env) if plan.paired else env, policy, plan.seed, record, on_day)
         return figures(episode) | {"policy": plan.policy}
-
-    def attempt(self, on_day: OnDay | None = None, on_progress: OnProgress | None = None) -> Ended:
-        """`run`, for a study that must outlive whatever a policy raises."""
-        try:
-            return Ended(self.run(on_day, on_progress))
-        except JockeyError as error:
-            return Ended(cause=str(error) or repr(error), mistake=isinstance(error, InputError))
-        except (Exception, SystemExit) as error:
-            return Ended(cause=f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}")
 
     def _policy(self, on_progress: OnProgress | None) -> Any:
         plan = self.plan

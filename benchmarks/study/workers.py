@@ -17,8 +17,9 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from typing import Any
 
+from jockey_env.benchmarks.study.endings import Ended
 from jockey_env.benchmarks.study.progress import Watcher
-from jockey_env.benchmarks.study.task import Ended, Task
+from jockey_env.benchmarks.study.task import Task
 from jockey_env.errors import InputError, OutageError
 from jockey_env.sandbox.host import Mode, Sandbox
 
@@ -139,7 +140,7 @@ def _ending(future: Any) -> Ended:
     try:
         return future.result()
     except Exception as error:
-        return Ended(cause=f"its worker was lost ({type(error).__name__})\n\n{error}")
+        return Ended(cause=f"its worker was lost ({type(error).__name__})", trace=str(error))
 
 
 @cache

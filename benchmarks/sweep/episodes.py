@@ -141,7 +141,8 @@ def _workflow_of(policies: list[Any], given: str | None) -> str:
     named = {getattr(policy, "workflow", None) or given or "forecast" for policy in policies} | ({given} - {None})
     if named not in ({"forecast"}, {"ranking"}):
         found = " and ".join(sorted(map(str, named)))
-        raise InputError(f"a sweep's policies must all be forecast or all be ranking policies, not {found}")
+        others = ". Compare programs in a study" * bool(named & {"program", "adaptive"})
+        raise InputError(f"a sweep's policies must all be forecast or all be ranking policies, not {found}{others}")
     return str(named.pop())
 
 

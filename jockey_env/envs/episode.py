@@ -75,6 +75,12 @@ class Episode:
         return _joined([_runners(number, day) for number, day in enumerate(self.results.days())])
 
     @cached_property
+    def failures(self) -> pd.DataFrame:
+        """A row for each race whose first attempt gave no forecast, with the `error`."""
+        rows = [(number, *each) for number, day in enumerate(self.results.days()) for each in day.failures.items()]
+        return pd.DataFrame(rows, columns=["day", "race_id", "error"])
+
+    @cached_property
     def books(self) -> pd.DataFrame:
         return books(self.results)
 

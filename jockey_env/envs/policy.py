@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 import gymnasium as gym
@@ -24,6 +25,11 @@ class Policy:
     access: Access = "unpriced"
     """`priced` uses only the desk; `unpriced` also the observation and the view; `withheld` also odds or the truth."""
 
+    @cached_property
+    def env(self) -> JockeyEnv:
+        """The unwrapped environment, which `start` keeps."""
+        raise AttributeError(f"{name_of(self)} has no `env` yet: a `start` of its own must call `super().start(env)`")
+
     def start(self, env: gym.Env[Any, Any]) -> None:
         """Called after each reset."""
         self.env = bare(env)
@@ -33,6 +39,8 @@ class Policy:
 
 
 def bare(env: gym.Env[Any, Any]) -> JockeyEnv:
+    if isinstance(env, gym.vector.VectorEnv):
+        raise InputError("this takes a single environment: a vector one has `jockey_env.wrappers.vector` and `sweep`")
     if not isinstance(env.unwrapped, JockeyEnv):
         raise InputError(f"{env} is not a JockeyBench environment")
     return env.unwrapped

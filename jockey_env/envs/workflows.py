@@ -49,6 +49,11 @@ class ArrayWorkflow:
 
     def checked(self, action: Any, shape: tuple[int, ...], used: Ints | slice = slice(None)) -> Floats:
         """The `used` part of the action, along its first axis. A vector environment ignores the rest."""
+        if isinstance(action, str | dict):
+            raise InputError(
+                f"the action must be numbers of shape {shape}. Code is for JockeyBench-Program-v0, which a policy "
+                'asks for with `workflow = "program"`'
+            )
         try:
             values = np.asarray(action)
         except ValueError as error:
@@ -58,7 +63,7 @@ class ArrayWorkflow:
         values = values[used]
         least, most = values.min(initial=0), values.max(initial=0)
         if not (math.isfinite(least) and math.isfinite(most)):
-            raise InputError("the action holds NaN or infinity")
+            raise InputError("the action holds NaN or infinity: `frame` has NaN for what is unknown, so use `fillna`")
         if least < 0 and not self.signed:
             raise InputError("the action holds a negative weight")
         return values.astype(float, copy=False)

@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -105,3 +107,90 @@ def test_run_loads_nothing_that_only_models_reports_or_clusters_need(toy):
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
     assert "pandas" in loaded
     assert not loaded & {"openai", "matplotlib", "distributed", "joblib", "sklearn", "jinja2"}
+
+
+MISTAKES = """
+import numpy as np
+from jockey_env import Policy
+
+class Late(Policy):
+    def __init__(self, day=1):
+        self.left = day
+
+    def act(self, observation, info):
+        self.left -= 1
+        return observation["runners"] * (np.nan if self.left < 0 else 1)
+
+class Unready(Policy):
+    def start(self, env):
+        pass
+
+    def act(self, observation, info):
+        return self.env.action_from([])
+
+class Broken:
+    def __init__(self):
+        {}["key"]
+
+def coder(observation, info):
+    return "def predict(sdk, context): ..."
+"""
+
+
+@pytest.fixture
+def mistakes(tmp_path, monkeypatch):
+    (tmp_path / "mistakes.py").write_text(MISTAKES)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_one_bad_policy_is_named_with_its_day_and_costs_no_other_its_row(run, mistakes):
+    status, shown, said = run("--policy", "mistakes:Late", "--policy", "R0", "--json")
+    assert (status, [each["policy"] for each in json.loads(shown)]) == (2, ["R0"])
+    assert said.startswith("jockeybench: mistakes:Late: after 1 race day, the action holds NaN")
+    assert run("--policy", "mistakes:Late", "--arguments", '{"day": 2}')[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "named"),
+    [
+        ("Unready", "must call `super().start(env)` (mistakes.py, line 18)"),
+        ("Broken", "KeyError: 'key' (mistakes.py, line 22)"),
+        ("coder", '`workflow = "program"`'),
+    ],
+)
+def test_a_mistake_in_a_policy_gets_one_line_that_places_it(run, mistakes, name, named):
+    status, _, said = run("--policy", f"mistakes:{name}")
+    assert (status, said.count("\n"), named in said) == (2, 1, True), said
+
+
+def test_a_policys_file_given_as_a_program_is_told_how_to_name_it(run, mistakes):
+    status, _, said = run("--policy", "mistakes.py")
+    assert (status, "module:Class" in said) == (2, True)
+
+
+def test_the_table_says_why_races_failed_and_that_their_picks_were_luck(run, tmp_path):
+    (program := tmp_path / "shy.py").write_text(
+        "def predict(sdk, context):\n"
+        "    assert sdk.call('card', race_id=context['race_id'])['day_index'] < 0, 'too \\x1b late'\n"
+        "    return {'ranking': context['runner_numbers']}"
+    )
+    [found] = json.loads(run("--policy", program, "--json")[1])
+    assert found["failed_races"] >= found["races"] > 0
+    shown = run("--policy", program, "--policy", "closing-market")[1]
+    assert f"failed in {found['failed_races']} races, first with: AssertionError: too   late" in shown
+    assert f"hits and returns are luck: {program}.\n" in shown
+
+
+def test_a_report_says_what_it_left_out(run, cli, tmp_path):
+    run("--policy", "R0", "--policy", "closing-market", "--out", tmp_path / "out")
+    assert cli("report", tmp_path / "out")[2] == ""
+    with Folder.open(tmp_path / "out").trials[0].record.open("a") as record:
+        record.write(" ")
+    said = cli("report", tmp_path / "out")[2]
+    assert "1 of 2 trajectories" in said
+    assert "damaged" in said
+
+
+def test_the_version_is_the_packages(cli):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert cli("--version")[:2] == (0, f"{project['version']}\n")

@@ -3,6 +3,7 @@ import json
 import random
 import shutil
 import sys
+import types
 import uuid
 from pathlib import Path
 
@@ -137,6 +138,41 @@ def test_a_module_beside_the_file_is_never_passed_over_for_one_in_the_current_fo
         run(file, tmp_path / "out")
 
 
+@pytest.mark.parametrize("beside", [True, False])
+def test_a_module_that_was_imported_before_an_edit_runs_as_its_file_now_is(toy, tmp_path, own, monkeypatch, beside):
+    (folder := tmp_path / ("." if beside else "elsewhere")).mkdir(exist_ok=True)
+    monkeypatch.syspath_prepend(folder)
+    (helper := folder / f"{own}_slot.py").write_text("SLOT = 0")
+    source = f"from {own}_slot import SLOT\ndef policy(o, i):\n    return o['runners'].cumsum(axis=1) == SLOT + 1"
+    (folder / f"{own}_nb.py").write_text(source)
+    imported = importlib.import_module(f"{own}_nb")
+    helper.write_text("SLOT = 0 + 2")
+    done = run(settings(toy, f"{own}_nb:policy", days=1), tmp_path / "out")
+    assert set(done.folder.episode(done.trials[0]).races["pick"]) == {3}
+    assert (sys.modules[f"{own}_nb"], imported.SLOT) == (imported, 0)
+
+
+def test_a_policy_of_a_notebook_is_refused_since_no_file_would_show_a_change(toy, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", notebook := types.ModuleType("__main__"))
+    exec("def mine(observation, info): return observation['runners']", vars(notebook))
+    with pytest.raises(InputError, match="in no file"):
+        run(settings(toy, "__main__:mine"), tmp_path / "out")
+    with pytest.raises(InputError, match="module:Class"):
+        run(settings(toy, {"use": notebook.mine}), tmp_path / "out")
+
+
+@pytest.mark.parametrize("policy", [["R0"], "R0", {"name": "R0"}])
+def test_policies_may_be_bare_names_or_a_single_table(toy, tmp_path, policy):
+    assert [each.policy for each in run(settings(toy) | {"policy": policy}, tmp_path / "out").finished] == ["R0"]
+
+
+def test_a_policys_own_bug_is_the_users_mistake_and_keeps_its_traceback(toy, tmp_path, own):
+    done = run(settings(toy, f"{own}:raising"), tmp_path / "out")
+    with pytest.raises(InputError, match=rf"ZeroDivisionError: no luck \({own}.py, line \d+\)"):
+        done.raise_for_failures()
+    assert "Traceback" in done.failed[0].cause
+
+
 def test_a_class_gets_its_arguments(toy, tmp_path, own):
     done = run(
         settings(toy, {"use": f"{own}:Slot", "arguments": {"slot": 2}, "isolated": False}, days=1), tmp_path / "out"
@@ -246,7 +282,7 @@ def test_changed_code_is_refused(toy, tmp_path, own):
     run(given := settings(toy, "strategy.py", f"{own}:counting", days=1), tmp_path / "out")
     program.write_text(by_prize(2))
     (tmp_path / f"{own}.py").write_text(POLICIES.replace("seen = []", "seen = [1]"))
-    with pytest.raises(InputError, match=rf"'{own}:counting' had source .* 'strategy.py' had source"):
+    with pytest.raises(InputError, match=rf"'{own}:counting', .* edited; .* 'strategy.py', .* edited"):
         run(given, tmp_path / "out")
 
 
@@ -267,7 +303,7 @@ def test_changed_code_that_a_policy_imports_from_beside_it_is_refused(toy, tmp_p
     (kit / "slots.py").write_text("# A comment.\nSLOT = 1")
     assert run(given, tmp_path / "out").finished
     (kit / "slots.py").write_text("SLOT = 22")
-    with pytest.raises(InputError, match="had source"):
+    with pytest.raises(InputError, match="has been edited"):
         run(given, tmp_path / "out")
 
 

@@ -81,3 +81,9 @@ def test_a_wrapper_that_missed_days_says_so_rather_than_report_part_of_an_episod
     envs.step(envs.action_space.sample())
     with pytest.raises(InputError, match="reset after wrapping"):
         Ledger(envs).step(envs.action_space.sample())
+
+
+@pytest.mark.parametrize("name", ["Ledger", "Flatten"])
+def test_a_single_wrapper_on_a_vector_environment_names_its_twin(toy, name):
+    with pytest.raises(ValueError, match=r"jockey_env\.wrappers\.vector"):
+        getattr(wrappers, name)(gym.make_vec("JockeyBench-Forecast-v0", 2, data=toy, days=2))

@@ -1,0 +1,22 @@
+"""Tells an exception of a user's own code from one of ours."""
+
+import sys
+import traceback
+from pathlib import Path
+
+from jockey_env.benchmarks.policies.modules import is_installed
+
+
+def own_fault(error: BaseException) -> str | None:
+    """The error on one line, with the last place in the user's code that it passed. None if it passed no such place."""
+    places = [
+        f"{Path(frame.f_code.co_filename).name}, line {line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if _is_own(frame.f_globals.get("__name__", ""), frame.f_globals.get("__file__"))
+    ]
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]} ({places[-1]})" if places else None
+
+
+def _is_own(module: str, file: str | None) -> bool:
+    top = module.partition(".")[0]
+    return file is not None and top not in ("jockey_env", *sys.stdlib_module_names) and not is_installed(Path(file))
