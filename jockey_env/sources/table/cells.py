@@ -119,6 +119,8 @@ class Cells:
             row = self._sheet.cells.index[first]
             if first == rows[-1]:
                 problem = f"{problem}. If this last row is a total or a footer, delete it"
+            if self._sheet.encoding != "utf-8" and not texts[at].isascii():
+                problem = f"{problem}. The file was read as {self._sheet.encoding}: if that is wrong, set `encodings`"
             column = " + ".join(rule.column) + f" (for {key})" * (rule.column != (key,))
             raise InputError(f"{self._sheet.name}, row {row}, column {column}: {texts[at][:60]!r} {problem}") from None
 
@@ -163,8 +165,7 @@ class Cells:
 
     def _plain_reader(self, key: str, rule: Rule, texts: Collection[str]) -> Callable[[str], float]:
         if key == "post_minute":
-            hour = spelling.proven_earliest_hour(texts) if rule.earliest_hour is None else rule.earliest_hour
-            return partial(spelling.minute, earliest_hour=hour)
+            return partial(spelling.minute, earliest_hour=rule.earliest_hour)
         if key in WITHHELD and key.endswith("_odds") and spelling.has_fractions(texts):
             return spelling.fractional_odds
         return spelling.seconds if key == "time_sec" else self._number_reader(rule, texts)

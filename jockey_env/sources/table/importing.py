@@ -15,7 +15,7 @@ from jockey_env.errors import InputError
 from jockey_env.sources.table.assemble import assemble
 from jockey_env.sources.table.derive import derive
 from jockey_env.sources.table.leaks import refuse_leaks
-from jockey_env.sources.table.mapping import ENCODINGS, TableMapping, folded, load_mapping
+from jockey_env.sources.table.mapping import TableMapping, folded, load_mapping
 from jockey_env.sources.table.matching import OUR_NAMES, implied_mapping
 from jockey_env.sources.table.sheets import SUFFIXES, Sheet, frame_sheet, read_sheets
 from jockey_env.sources.unpack import Paths, files_at
@@ -85,10 +85,10 @@ def _import(read: Reader, out: File, name: File | None, key_file: File | None, r
 
 def _entries(read: Reader, name: File | None, receipt: Receipt) -> tuple[TableMapping, pd.DataFrame]:
     sheets: Iterable[Sheet]
-    if name is None:
-        sheets = list(read(OUR_NAMES.keys(), ENCODINGS))
-        mapping = implied_mapping(sheets)
-    else:
-        mapping = load_mapping(name)
+    mapping = TableMapping() if name is None else load_mapping(name)
+    if mapping.columns:
         sheets = read({folded(each) for layout in mapping.layouts for each in layout.headers()}, mapping.encodings)
+    else:
+        sheets = list(read(OUR_NAMES.keys(), mapping.encodings))
+        mapping = implied_mapping(sheets, mapping)
     return mapping, assemble(sheets, mapping, receipt).reset_index(drop=True)

@@ -136,7 +136,8 @@ class TableMapping(_Section):
     decimal: Literal[".", ","] | None = None
     missing: Texts = ()
     fields: dict[Annotated[str, pydantic.Field(pattern=r"^[a-z][a-z0-9_]*$")], OwnField] = {}
-    columns: dict[str, Rule]
+    columns: dict[str, Rule] = {}
+    """With none, the headers must bear our names."""
     where: Where = {}
     join: tuple[Layout, ...] = ()
 
@@ -157,14 +158,18 @@ class TableMapping(_Section):
 
     def _prizes(self) -> dict[str, OwnField]:
         """The standard unit of prizes, which forecasters are told, is Japan's."""
-        given = {key.replace("prize_won", "earned_prize") for layout in self.layouts for key in layout.columns}
-        prizes = [key for key in ("earned_prize", "class_prize") if key in given and self.currency != "JPY"]
+        prizes = [key for key in ("earned_prize", "class_prize") if key in self._given() and self.currency != "JPY"]
         return dict.fromkeys(prizes, OwnField(unit=self.currency))
+
+    def _given(self) -> list[str]:
+        keys = [key for layout in self.layouts for key in layout.columns]
+        return keys + ["earned_prize"] * ("prize_won" in keys)
 
     @model_validator(mode="after")
     def _known_columns(self) -> Self:
-        allowed = keys_of(self.catalogue)
-        given = [key for layout in self.layouts for key in layout.columns]
+        if not (self.columns or self.fields or self.where or self.join):
+            return self
+        allowed, given = keys_of(self.catalogue), self._given()
         if unknown := [key for key in given if key not in allowed]:
             named = (
                 key + "".join(f" (did you mean {close}?)" for close in get_close_matches(key, allowed, 1, 0.75))

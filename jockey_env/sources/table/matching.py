@@ -43,7 +43,7 @@ def fits(sheet: Sheet, layout: Layout) -> bool:
     return not _lacking(sheet, layout)
 
 
-def implied_mapping(sheets: Sequence[Sheet]) -> TableMapping:
+def implied_mapping(sheets: Sequence[Sheet], settings: TableMapping) -> TableMapping:
     """Sheets that name race, number and horse are entries. Other kinds are joined to them on the keys they share."""
     if not sheets:
         raise InputError("there is no table to import")
@@ -62,8 +62,11 @@ def implied_mapping(sheets: Sequence[Sheet]) -> TableMapping:
             known.update(new)
     if not known.issuperset(REQUIRED):
         sheet = max(sheets, key=lambda sheet: (sheet.cells.shape[1], len(sheet.headers)))
-        raise _refusal(sheet, [key for key in REQUIRED if folded(key) not in sheet.cells], "a table without a mapping")
-    return TableMapping(columns=columns, join=tuple(joins))
+        raise _refusal(
+            sheet, [key for key in REQUIRED if folded(key) not in sheet.cells], "a table without mapped columns"
+        )
+    given = {name: getattr(settings, name) for name in settings.model_fields_set}
+    return TableMapping.model_validate(given | {"columns": columns, "join": tuple(joins)})
 
 
 def mismatch(sheet: Sheet, mapping: TableMapping) -> InputError:
@@ -101,7 +104,7 @@ def _refusal(sheet: Sheet, lacking: Sequence[str], needer: str) -> InputError:
     return InputError(
         f"{fault}\n"
         f"Its columns are: {', '.join(map(_quoted, headers))}.\n"
-        f"To map them, save this as mapping.toml, complete it and give it as the mapping:\n\n{starter_mapping(headers)}"
+        f"To map them, put this in mapping.toml, complete it and give it as the mapping:\n\n{starter_mapping(headers)}"
     )
 
 

@@ -8,7 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import SupportsInt
@@ -38,6 +38,7 @@ class Sheet:
     """The wanted columns, under their folded headers. The index is the row number that the user sees."""
     decimal: str | None = "."
     """The decimal mark that the format implies, if any."""
+    encoding: str = "utf-8"
 
 
 def read_sheets(files: Iterable[Path], wanted: Collection[str], encodings: Sequence[str]) -> Iterator[Sheet]:
@@ -69,14 +70,15 @@ def _read(file: Path, wanted: Collection[str], encodings: Sequence[str]) -> list
                 return [frame_sheet(str(file), pd.read_parquet(file, dtype_backend="pyarrow"), wanted)]
             case ".xls" | ".ods" | ".zip":
                 raise InputError(f"{file} is not a table that we read: save it as one of {', '.join(SUFFIXES)}")
-        return [_delimited(file, _as_utf8(file, encodings), wanted)]
+        data, encoding = _as_utf8(file, encodings)
+        return [replace(_delimited(file, data, wanted), encoding=encoding)]
     except (InputError, MemoryError):
         raise
     except Exception as error:  # A damaged file makes these libraries raise errors of every type.
         raise InputError(f"cannot read {file}: {error}") from error
 
 
-def _as_utf8(file: Path, encodings: Sequence[str]) -> bytes:
+def _as_utf8(file: Path, encodings: Sequence[str]) -> tuple[bytes, str]:
     with pa.input_stream(file, compression="gzip" if file.suffix.lower() == ".gz" else None) as stream:
         data = stream.read(MAX_BYTES + 1)
     _require_small(file, len(data))
@@ -86,7 +88,7 @@ def _as_utf8(file: Path, encodings: Sequence[str]) -> bytes:
         except UnicodeError:
             continue
         if "\0" not in text:
-            return (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8)
+            return (data if encoding == "utf-8" else text.encode()).removeprefix(codecs.BOM_UTF8), encoding
     raise InputError(
         f"{file} holds NUL or is not {' or '.join(encodings)}: save it as UTF-8 (in Excel as CSV UTF-8, not Unicode "
         'Text), or name its encoding in the mapping: `encodings = ["cp1252"]` for CSV from a Western Windows, or '

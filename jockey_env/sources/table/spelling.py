@@ -18,7 +18,7 @@ from jockey_env.arrays import Floats
 FIRST_YEAR, LAST_YEAR = 1700, 2200
 LARGEST = 1e14
 _MORNING = 9
-"""No racing begins before this hour, so an earlier post time is likelier to be in the afternoon."""
+"""Racing seldom begins before this hour, so an earlier post time is likelier to be in the afternoon."""
 BLANKS = ("", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "NaT")
 Readings = dict[str, float]
 
@@ -146,30 +146,27 @@ def _plausible(date: dt.date) -> int:
     return day_of(date)
 
 
-def proven_earliest_hour(texts: Iterable[str]) -> int | None:
-    """0, unless the times that lack AM and PM may be on a 12-hour clock: none is after 12:59 or in the hour 0."""
-    hours = {int(parts[1]) for text in texts if (parts := _CLOCK.fullmatch(text)) and not parts[3]}
-    return None if hours <= {*range(1, 13)} else 0
-
-
 def minute(text: str, earliest_hour: int | None) -> float:
     """Minutes from midnight, given as such or as a time of day. An hour below the earliest is in the afternoon."""
     if re.fullmatch(r"\d{1,4}(?:[.,]0+)?", text):
-        if (minutes := float(identity(text))) < MINUTES_A_DAY:
+        least = 60 * _MORNING if earliest_hour is None else 0
+        if not earliest_hour and least <= (minutes := float(identity(text))) < MINUTES_A_DAY:
             return minutes
-        raise ValueError("is too many minutes from midnight: write a time of day with its colon, as 15:40")
+        raise ValueError("is no likely number of minutes from midnight: write a time of day with its colon, as 15:40")
     parts = _CLOCK.fullmatch(text)
     if not parts or int(parts[1]) > (12 if parts[3] else 23) or int(parts[2]) > 59:
         raise ValueError("is not a time of day, such as 15:40")
     hour = int(parts[1])
     if parts[3]:
         hour = hour % 12 + 12 * (parts[3].lower() == "p")
-    elif earliest_hour is None and hour < _MORNING:
-        raise ValueError(
-            "may be on a 12-hour clock: give the hour at which racing begins, as in `earliest_hour = 11`, and lower "
-            "hours are read as PM. With 0, all are read as they are"
-        )
-    return 60 * (hour + 12 * (not parts[3] and hour < (earliest_hour or 0))) + int(parts[2])
+    elif 0 < hour < (_MORNING if earliest_hour is None else earliest_hour):
+        if earliest_hour is None:
+            raise ValueError(
+                "may be on a 12-hour clock: give the hour at which racing begins, as in `earliest_hour = 11`, and "
+                "lower hours are read as PM. With 0, all are read as they are"
+            )
+        hour += 12
+    return 60 * hour + int(parts[2])
 
 
 def has_fractions(texts: Iterable[str]) -> bool:

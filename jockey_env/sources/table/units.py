@@ -13,6 +13,7 @@ _USUAL = {
     "carried_weight_tenths_kg": (300, 1000, "kilograms need 10, and pounds 4.5359237"),
     "body_weight": (250, 700, "pounds need 0.45359237"),
     "age_days": (365, 8000, "years need 365.25"),
+    "age_years": (1, 22, "a year of birth must become an age"),
     "last3f_tenths_sec": (200, 800, "seconds need 10"),
 }
 _USUAL |= {
@@ -33,7 +34,8 @@ def in_our_units(table: pd.DataFrame, mapping: TableMapping) -> pd.DataFrame:
         key for each in mapping.layouts for key, rule in each.columns.items() if "scale" in rule.model_fields_set
     }
     for key, (least, most, scales) in _USUAL.items():
-        if key not in table or key in vouched or (unit := mapping.catalogue[key].unit) != STANDARD[key].unit:
+        unit = STANDARD[key].unit if key in STANDARD else "years"
+        if key not in table or key in vouched or (key in STANDARD and mapping.catalogue[key].unit != unit):
             continue
         if (usual := _usual(table[key])) < least or usual > most:
             raise InputError(

@@ -139,7 +139,7 @@ def test_a_word_processors_apostrophe_is_the_same_jockey(importer):
         (csv(least()).encode("utf-16"), "as CSV UTF-8, not Unicode Text"),
         (csv(least().assign(final_odds=-150)), "row 2 has final_odds -150: odds are decimal"),
         (csv(least().assign(pre_race_odds=0.5)), "row 2 has pre_race_odds 0.5: odds are decimal"),
-        (csv(least().assign(post_minute=1540)), "'1540' is too many minutes"),
+        (csv(least().assign(post_minute=1540)), "'1540' is no likely number of minutes"),
         ("", "is empty"),
         (csv(least()[:0]), "no entries"),
     ],

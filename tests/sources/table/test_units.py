@@ -60,6 +60,9 @@ def test_times_that_may_be_on_a_twelve_hour_clock_need_the_hour_at_which_racing_
     bare = table.assign(post_minute=table["race_id"].map({"r0": "2:30", "r1": "12:30", "r2": "11:55"}))
     with pytest.raises(InputError, match=r"'2:30' may be on a 12-hour clock.*earliest_hour"):
         order(bare)
+    for unclear in (bare.replace("12:30", "17:45"), bare.replace({"2:30": "230", "12:30": "1230", "11:55": "1155"})):
+        with pytest.raises(InputError, match=r"'2:?30'"):
+            order(unclear)
     mapping = LEAST + 'distance = "distance"\npost_minute = { column = "post_minute", earliest_hour = %d }'
     assert order(bare, mapping % 11) == order(bare.replace("2:30", "2:30 pm")) == [1200, 1100, 1000]
     assert order(bare, mapping % 0) == [1000, 1200, 1100]
@@ -68,6 +71,7 @@ def test_times_that_may_be_on_a_twelve_hour_clock_need_the_hour_at_which_racing_
 @pytest.mark.parametrize(
     ("table", "mapping", "message"),
     [
+        (one_race(age_years=2019), None, "the usual age_years is 2019"),
         (race(), None, "give --mapping netkeiba"),
         (one_race(venue="Ascot"), None, 'venue = { codes = { 1 = "Ascot" } }'),
         (one_race(), f'{LEAST}rating = "a"\ndistanse = "b"', r"give rating, distanse \(did you mean distance\?\):"),
@@ -76,3 +80,12 @@ def test_times_that_may_be_on_a_twelve_hour_clock_need_the_hour_at_which_racing_
 def test_an_error_names_the_fix_that_fits(importer, table, mapping, message):
     with pytest.raises(InputError, match=message):
         importer.frames(table, mapping=mapping)
+
+
+def test_a_mapping_without_columns_gives_the_settings_of_a_table_under_our_names(importer):
+    file = importer.save(least().assign(prize_won="£5").to_csv(index=False).encode("cp1252"))
+    with pytest.raises(InputError, match="read as cp932"):
+        importer.files(file)
+    file = importer.save(least().assign(prize_won=5, note="£ ").to_csv(index=False).encode("cp1252"))
+    archive = importer.files(file, mapping='encodings = ["cp1252"]\ncurrency = "GBP"')
+    assert (archive.manifest.source.currency, archive.catalogue["earned_prize"].unit) == ("GBP", "GBP")
