@@ -60,5 +60,11 @@ def _caveats(summaries: Sequence[dict[str, Any]]) -> Iterator[str]:
         yield f"Where nothing is delivered the pick is drawn by lot, so hits and returns are luck: {', '.join(lots)}."
     for each in summaries:
         if count := each.get("failed_races"):
-            cause = printable(each["first_failure"].strip().rpartition("\n")[2])[:200]
+            cause = _last_line(each["first_failure"])
             yield f"{each['policy']} failed in {count:,} race{'s' * (count != 1)}, first with: {cause}"
+        if "rejection" in each:
+            yield f"{each['policy']} had every program rejected, last with: {_last_line(each['rejection'])}"
+
+
+def _last_line(text: str) -> str:
+    return printable(text.strip().rpartition("\n")[2])[:200]

@@ -3,6 +3,8 @@
 Each module has `register(app)`, and imports nothing heavy until its command runs.
 """
 
+import sys
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -15,3 +17,8 @@ Days = Annotated[int, typer.Option(min=1, help="Race days to run.")]
 Seed = Annotated[int, typer.Option(min=0)]
 Sandbox = Annotated[str, typer.Option(help="'off' runs programs unconfined, with all of your rights.")]
 NewUrls = Annotated[bool, typer.Option("--new-urls", help="Accept that the folder's models have moved to new URLs.")]
+
+
+def output_kept_for(as_json: bool) -> AbstractContextManager[object]:
+    """What a policy prints must not spoil the JSON."""
+    return redirect_stdout(sys.stderr) if as_json else nullcontext()

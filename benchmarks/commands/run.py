@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jockey_env.benchmarks.commands import Data, Days, NewUrls, Sandbox, Seed, Start
+from jockey_env.benchmarks.commands import Data, Days, NewUrls, Sandbox, Seed, Start, output_kept_for
 from jockey_env.errors import InputError
 
 
@@ -77,12 +77,13 @@ def run(
     if model is not None:
         entries.append({"name": model, "model": model, "workflow": workflow, **of_model})
     settings = {"data": data, "start": start, "days": days, "seed": seed, "policy": entries}
-    study = Study.of(settings, sandbox)
-    if model is not None and out is None:
-        out = _fresh_folder()
-        print(f"The model's replies are kept. To go on after a stop, add --out {out}", file=sys.stderr)
-    done = None if out is None else run_into(study, out, jobs=1, new_urls=new_urls)
-    endings = run_unstored(study) if done is None else {}
+    with output_kept_for(as_json):
+        study = Study.of(settings, sandbox)
+        if model is not None and out is None:
+            out = _fresh_folder()
+            print(f"The model's replies are kept. To go on after a stop, add --out {out}", file=sys.stderr)
+        done = None if out is None else run_into(study, out, jobs=1, new_urls=new_urls)
+        endings = run_unstored(study) if done is None else {}
     found = [dict(each.figures) for each in (done.finished if done else endings.values()) if each.figures]
     if found:
         print(json.dumps(found, indent=2) if as_json else leaderboard(study.archive, found), flush=True)

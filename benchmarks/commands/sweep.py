@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from jockey_env.benchmarks.commands import Data, Seed
+from jockey_env.benchmarks.commands import Data, Seed, output_kept_for
 from jockey_env.errors import InputError
 
 Values = list[str] | None
@@ -52,7 +52,8 @@ def sweep(
     grid, archive = options.grid_of(policy or [], named, other or []), locate(data)
     if out:
         _make_folder(out)
-    with importing_from(Path.cwd()), Progress(console=Console(stderr=True), transient=True) as progress:
+    progress = Progress(console=Console(stderr=True), transient=True)
+    with output_kept_for(as_json), importing_from(Path.cwd()), progress:
         task = progress.add_task("Sweeping", total=None)
         table = search.sweep(
             options.make_policy,

@@ -1,10 +1,8 @@
-"""Tells an exception of a user's own code from one of ours."""
+"""Tells a user's own code, and its exceptions, from ours and from libraries."""
 
 import sys
 import traceback
 from pathlib import Path
-
-from jockey_env.benchmarks.policies.modules import is_installed
 
 
 def own_fault(error: BaseException) -> str | None:
@@ -15,6 +13,10 @@ def own_fault(error: BaseException) -> str | None:
         if _is_own(frame.f_globals.get("__name__", ""), frame.f_globals.get("__file__"))
     ]
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]} ({places[-1]})" if places else None
+
+
+def is_installed(path: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
 def _is_own(module: str, file: str | None) -> bool:

@@ -14,6 +14,7 @@ import gymnasium as gym
 from jockey_env import env_id
 from jockey_env.baselines.ladder import NAMES, Reference
 from jockey_env.baselines.programs import Strategy
+from jockey_env.benchmarks.policies.faults import own_fault
 from jockey_env.benchmarks.policies.modules import importing_from, object_named
 from jockey_env.benchmarks.policies.provenance import code_digest
 from jockey_env.errors import InputError
@@ -77,7 +78,8 @@ class Named:
         try:
             return maker(**self.arguments)
         except TypeError as error:
-            raise InputError(f"cannot make {self.use} with the arguments {dict(self.arguments)}: {error}") from error
+            cause = own_fault(error) or error
+            raise InputError(f"cannot make {self.use} with the arguments {dict(self.arguments)}: {cause}") from error
 
 
 @dataclass(frozen=True)

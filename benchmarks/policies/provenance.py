@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from importlib.util import resolve_name
 from pathlib import Path
 
-from jockey_env.benchmarks.policies.modules import file_of, is_installed, root_of
+from jockey_env.benchmarks.policies.faults import is_installed
+from jockey_env.benchmarks.policies.modules import file_of, root_of
 from jockey_env.errors import InputError
 
 _ALL = "*"
@@ -30,8 +31,6 @@ def _code(first: str, name: str) -> set[tuple[str, ...]]:
     """Files are read and not imported, so that an import inside a function counts before it has been run."""
     top, file = first.partition(".")[0], file_of(first)
     if (root := root_of(first)) is None:
-        if first == "__main__":
-            raise InputError("it is in no file, so a study could not tell if it changed: move the policy into a module")
         return set()
     seen: set[Wanted] = set()
     code, wanted = set(), {(first, name)}
@@ -39,7 +38,7 @@ def _code(first: str, name: str) -> set[tuple[str, ...]]:
         seen.add(each := wanted.pop())
         module, name = each
         if source := file if module == first else _source(root, module, top):
-            statements = _needed(_statements(source, module), {name})
+            statements = _needed(_statements(source), {name})
             code.add((module, *map(ast.unparse, statements)))
             wanted.update(_imports(statements, module if source.stem == "__init__" else module.rpartition(".")[0]))
     return code
@@ -53,12 +52,12 @@ def _source(root: Path, module: str, own_package: str) -> Path | None:
     return next((file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()), None)
 
 
-def _statements(source: Path, module: str) -> list[ast.stmt]:
+def _statements(source: Path) -> list[ast.stmt]:
     try:
         body = ast.parse(source.read_bytes()).body
     except SyntaxError as error:
         raise InputError(f"{source} is not Python: {error}") from error
-    return [each for each in body if module == "__main__" or not _only_for_scripts(each)]
+    return [each for each in body if not _only_for_scripts(each)]
 
 
 def _imports(statements: list[ast.stmt], package: str) -> Iterator[Wanted]:

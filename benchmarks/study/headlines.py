@@ -20,6 +20,9 @@ def figures(episode: Episode) -> dict[str, Any]:
         }
     if errors := episode.failures["error"].tolist():
         found |= {"failed_races": len(errors), "first_failure": errors[0]}
+    saves = [event for event in record.events if event.kind == "saved"]
+    if saves and not any(each.accepted and each.program for each in saves) and not saves[-1].accepted:
+        found["rejection"] = saves[-1].message
     if calls := sum(each.reached_model for each in record.exchanges()):
         found |= {"model_calls": calls, "dollars": dollars(record)}
     return found

@@ -13,7 +13,7 @@ from jockey_env.benchmarks.study.contents import Plan, Terms
 from jockey_env.benchmarks.study.folder import location
 from jockey_env.benchmarks.study.settings import Entry, Given, Settings, read_settings
 from jockey_env.benchmarks.study.task import Task
-from jockey_env.envs.policy import Access, access_of
+from jockey_env.envs.policy import access_of, require_policy
 from jockey_env.envs.windows import Windows
 from jockey_env.envs.workflows import workflow_named
 from jockey_env.errors import InputError
@@ -47,7 +47,7 @@ class Study:
             except InputError as error:
                 named = entry.name in str(error)
                 raise InputError(str(error) if named else f"the policy {entry.name!r}: {error}") from error
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 if fault := own_fault(error):
                     raise InputError(f"the policy {entry.name!r}: {fault}") from error
                 raise
@@ -86,8 +86,8 @@ def _tasks(
 ) -> Iterator[Task]:
     definition, repeats = recipe.definition(), range(entry.repeats or settings.repeats)
     for asked in dict.fromkeys(entry.workflow or (None,)):
-        policy = recipe.make(asked)
-        workflow, access = workflow_of(policy, asked), _access(policy)
+        require_policy(policy := recipe.make(asked))
+        workflow, access = workflow_of(policy, asked), access_of(policy)
         own_forecaster = not isinstance(recipe, Prompted) and getattr(policy, "forecaster", None) is not None
         for repeat, start, (name, tariff) in product(repeats, windows, settings.named_tariffs.items()):
             plan = Plan(
@@ -114,12 +114,6 @@ def _tasks(
                 sandbox=sandbox,
                 isolated=entry.needs_new_processes,
             )
-
-
-def _access(policy: object) -> Access:
-    if not callable(getattr(policy, "act", policy)):
-        raise InputError("it is not a policy: give a function, or an object that has `act(observation, info)`")
-    return access_of(policy)
 
 
 def _may_revise(policy: object) -> bool:

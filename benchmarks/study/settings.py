@@ -62,11 +62,6 @@ class Entry(BaseModel):
             if others:
                 known = ", ".join(type(self).model_fields)
                 raise InputError(f"it has no `model`, so its settings are {known}, and not {', '.join(others)}")
-            if self.isolated and (self.use or self.name).startswith("__main__:"):
-                raise InputError(
-                    "a new process cannot import from __main__: move the policy into a module or, in a script, "
-                    "give it `isolated = false` and run with jobs=1"
-                )
             return Named(self.use or self.name, self.arguments, folder)
         if self.use or self.arguments:
             raise InputError("it has a `model`, so it takes no `use` or `arguments`")

@@ -187,4 +187,5 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # Standard output is for the command's results, and not for what a policy prints.
     threading.Thread(target=watch, daemon=True).start()

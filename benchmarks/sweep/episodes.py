@@ -16,7 +16,7 @@ from jockey_env.archive.cards import Observation
 from jockey_env.arrays import Floats
 from jockey_env.benchmarks.policies.seeds import seed_globally
 from jockey_env.benchmarks.sweep.seats import Lead, Seat
-from jockey_env.envs.policy import access_of, name_of
+from jockey_env.envs.policy import access_of, name_of, require_policy
 from jockey_env.envs.single import JockeyEnv
 from jockey_env.envs.vector.env import JockeyVectorEnv
 from jockey_env.envs.workflows import ArrayWorkflow
@@ -115,8 +115,10 @@ class Episodes:
         except TypeError as error:
             raise InputError(f"{name_of(self._make_policy)} cannot be called with {arguments}: {error}") from None
         policy = self._make_policy(**_own(arguments))
-        if isinstance(policy, type) or not callable(getattr(policy, "act", policy)):
-            raise InputError(f"{name_of(self._make_policy)} must return a policy, not {policy!r:.80}")
+        try:
+            require_policy(policy)
+        except InputError as error:
+            raise InputError(f"{name_of(self._make_policy)} must return a policy, and {error}") from None
         return policy
 
 

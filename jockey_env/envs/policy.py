@@ -1,5 +1,6 @@
 """What a policy is, and the one loop that runs it."""
 
+import inspect
 import os
 from collections.abc import Callable
 from functools import cached_property
@@ -28,7 +29,7 @@ class Policy:
     @cached_property
     def env(self) -> JockeyEnv:
         """The unwrapped environment, which `start` keeps."""
-        raise AttributeError(f"{name_of(self)} has no `env` yet: a `start` of its own must call `super().start(env)`")
+        raise AttributeError(f"{name_of(self)} has no `env` until `Policy.start`, as by `super().start(env)`")
 
     def start(self, env: gym.Env[Any, Any]) -> None:
         """Called after each reset."""
@@ -56,6 +57,20 @@ def access_of(policy: object) -> Access:
     return cast(Access, access)
 
 
+def require_policy(policy: object) -> None:
+    name, act = name_of(policy), getattr(policy, "act", policy)
+    if isinstance(policy, type) or not callable(act) or getattr(act, "__func__", None) is Policy.act:
+        raise InputError(f"{name} is not a policy: give a function, or an instance that has `act(observation, info)`")
+    for method, arguments in ((act, ("observation", "info")), (getattr(policy, "start", None), ("env",))):
+        if inspect.isfunction(method) or inspect.ismethod(method):
+            try:
+                inspect.signature(method, follow_wrapped=False).bind(*arguments)
+            except TypeError:
+                raise InputError(
+                    f"{name} is not a policy: {method.__name__} must take ({', '.join(arguments)})"
+                ) from None
+
+
 def run_episode(
     env: gym.Env[Any, Any],
     policy: Any,
@@ -72,8 +87,7 @@ def run_episode(
 
     name, access, act = name_of(policy), access_of(policy), getattr(policy, "act", policy)
     workflow, wanted = bare(env).workflow.name, getattr(policy, "workflow", None)
-    if isinstance(policy, type) or not callable(act):
-        raise InputError(f"{name} is not a policy: give a function, or an instance that has `act(observation, info)`")
+    require_policy(policy)
     if wanted not in (None, workflow):
         raise InputError(f"{name} is a {wanted} policy, so it needs JockeyBench-{str(wanted).title()}-v0")
     observation, info = env.reset(seed=seed, options=None if record is None else {"record": record})

@@ -49,7 +49,7 @@ class ArrayWorkflow:
 
     def checked(self, action: Any, shape: tuple[int, ...], used: Ints | slice = slice(None)) -> Floats:
         """The `used` part of the action, along its first axis. A vector environment ignores the rest."""
-        if isinstance(action, str | dict):
+        if isinstance(action, str | dict) and Source().contains(action):
             raise InputError(
                 f"the action must be numbers of shape {shape}. Code is for JockeyBench-Program-v0, which a policy "
                 'asks for with `workflow = "program"`'

@@ -133,7 +133,20 @@ class Broken:
         {}["key"]
 
 def coder(observation, info):
-    return "def predict(sdk, context): ..."
+    return "def predict(sdk, context): 1 / 0"
+
+class Leaving:
+    def __init__(self):
+        raise SystemExit
+
+class Misspelt(Policy):
+    def action(self, observation, info): ...
+
+def short(observation): ...
+
+def talking(observation, info):
+    print("thinking")
+    return observation["runners"]
 """
 
 
@@ -153,14 +166,29 @@ def test_one_bad_policy_is_named_with_its_day_and_costs_no_other_its_row(run, mi
 @pytest.mark.parametrize(
     ("name", "named"),
     [
-        ("Unready", "must call `super().start(env)` (mistakes.py, line 18)"),
+        ("Unready", "as by `super().start(env)` (mistakes.py, line 18)"),
         ("Broken", "KeyError: 'key' (mistakes.py, line 22)"),
+        ("Leaving", "SystemExit:  (mistakes.py, line 29)"),
+        ("Misspelt", "has `act(observation, info)`"),
+        ("short", "short must take (observation, info)"),
         ("coder", '`workflow = "program"`'),
     ],
 )
 def test_a_mistake_in_a_policy_gets_one_line_that_places_it(run, mistakes, name, named):
     status, _, said = run("--policy", f"mistakes:{name}")
     assert (status, said.count("\n"), named in said) == (2, 1, True), said
+
+
+@pytest.mark.parametrize("others", [[], ["--policy", "mistakes:Late"]], ids=["here", "isolated"])
+def test_what_a_policy_prints_stays_out_of_the_json(toy, mistakes, others):
+    command = ["run", "--data", toy, "--days", "1", "--json", "--policy", "mistakes:talking", *others]
+    ran = subprocess.run([sys.executable, "-m", "jockey_env.benchmarks.cli", *command], capture_output=True, check=True)
+    assert (json.loads(ran.stdout)[0]["policy"], b"thinking" in ran.stderr) == ("mistakes:talking", True)
+
+
+def test_the_table_says_why_no_program_was_accepted(run, mistakes):
+    shown = run("--policy", "mistakes:coder", "--workflow", "program")[1]
+    assert "had every program rejected, last with: ZeroDivisionError" in shown
 
 
 def test_a_policys_file_given_as_a_program_is_told_how_to_name_it(run, mistakes):

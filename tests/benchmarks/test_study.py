@@ -1,9 +1,9 @@
 import importlib
 import json
+import os
 import random
 import shutil
 import sys
-import types
 import uuid
 from pathlib import Path
 
@@ -138,27 +138,32 @@ def test_a_module_beside_the_file_is_never_passed_over_for_one_in_the_current_fo
         run(file, tmp_path / "out")
 
 
-@pytest.mark.parametrize("beside", [True, False])
-def test_a_module_that_was_imported_before_an_edit_runs_as_its_file_now_is(toy, tmp_path, own, monkeypatch, beside):
-    (folder := tmp_path / ("." if beside else "elsewhere")).mkdir(exist_ok=True)
-    monkeypatch.syspath_prepend(folder)
-    (helper := folder / f"{own}_slot.py").write_text("SLOT = 0")
-    source = f"from {own}_slot import SLOT\ndef policy(o, i):\n    return o['runners'].cumsum(axis=1) == SLOT + 1"
-    (folder / f"{own}_nb.py").write_text(source)
-    imported = importlib.import_module(f"{own}_nb")
-    helper.write_text("SLOT = 0 + 2")
-    done = run(settings(toy, f"{own}_nb:policy", days=1), tmp_path / "out")
-    assert set(done.folder.episode(done.trials[0]).races["pick"]) == {3}
-    assert (sys.modules[f"{own}_nb"], imported.SLOT) == (imported, 0)
+@pytest.mark.parametrize(("place", "isolated"), [(".", False), ("elsewhere", False), (".", True)])
+def test_a_module_that_was_imported_before_an_edit_runs_as_its_file_now_is(
+    toy, tmp_path, own, monkeypatch, place, isolated
+):
+    """Its helper is in a package with no `__init__.py`, and the edit leaves the cached bytecode looking valid."""
+    (helper := tmp_path / place / f"{own}_kit" / "slot.py").parent.mkdir(parents=True)
+    (tmp_path / place / "other-1.dist-info").mkdir()
+    monkeypatch.syspath_prepend(tmp_path / place)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    source = f"from {own}_kit import slot\ndef policy(o, i):\n    return o['runners'].cumsum(axis=1) == slot.NUMBER"
+    (tmp_path / place / f"{own}_nb.py").write_text(source)
+    helper.write_text("NUMBER = 1")
+    imported, written = importlib.import_module(f"{own}_nb"), helper.stat().st_mtime
+    for number in (3, 2):
+        helper.write_text(f"NUMBER = {number}")
+        os.utime(helper, (written, written))
+        done = run(settings(toy, {"name": f"{own}_nb:policy", "isolated": isolated}, days=1), tmp_path / str(number))
+        assert set(done.folder.episode(done.trials[0]).races["pick"]) == {number}
+    assert (sys.modules[f"{own}_nb"], imported.slot.NUMBER) == (imported, 1)
 
 
-def test_a_policy_of_a_notebook_is_refused_since_no_file_would_show_a_change(toy, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "__main__", notebook := types.ModuleType("__main__"))
-    exec("def mine(observation, info): return observation['runners']", vars(notebook))
-    with pytest.raises(InputError, match="in no file"):
+def test_a_policy_of_a_notebook_is_refused_with_the_way_to_name_it(toy, tmp_path):
+    with pytest.raises(InputError, match="move the policy into a module"):
         run(settings(toy, "__main__:mine"), tmp_path / "out")
     with pytest.raises(InputError, match="module:Class"):
-        run(settings(toy, {"use": notebook.mine}), tmp_path / "out")
+        run(settings(toy, {"use": dict}), tmp_path / "out")
 
 
 @pytest.mark.parametrize("policy", [["R0"], "R0", {"name": "R0"}])
