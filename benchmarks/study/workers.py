@@ -15,6 +15,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
+from multiprocessing import resource_tracker
 from typing import Any
 
 from jockey_env.benchmarks.study.endings import Ended
@@ -131,6 +132,8 @@ def _interrupts_held() -> Iterator[None]:
     """A process inherits this, so Ctrl-C gives no traceback in one that is still starting."""
     with ExitStack() as held:
         if os.name == "posix":
+            # It would start along with the first worker, and unblock the signal as it did.
+            resource_tracker.ensure_running()
             before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
             held.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield

@@ -71,9 +71,10 @@ def test_it_runs_outside_the_checkout_and_programs_cannot_reach_it(wheel, reposi
 
     probe = """
 import json, sys, gymnasium, jockey_env
+from importlib.util import find_spec
 env = gymnasium.make("JockeyBench-Program-v0", sandbox=sys.argv[1]).unwrapped
 env.reset()
-targets = [jockey_env.__path__[0] + "/sources/world.py", str(env.archive.path / "withheld/true_probability.npy")]
+targets = [find_spec("jockey_env.sources.world").origin, str(env.archive.path / "withheld/true_probability.npy")]
 attempts = ["import jockey_env", *(f"open({target!r}, 'rb').read()" for target in targets)]
 print(json.dumps([jockey_env.__file__, *("error" in env.desk.call("compute", code=code) for code in attempts)]))
 """

@@ -138,10 +138,15 @@ def test_a_study_killed_at_random_points_ends_as_an_unbroken_one(start, tmp_path
 def test_ctrl_c_while_a_worker_starts_gives_no_traceback(start):
     process = start("--jobs", "2")
     until(lambda: any("popen_loky" in " ".join(each.cmdline()) for each in psutil.Process(process.pid).children()))
-    time.sleep(0.15)
+    # The workers alone, all through their start: a single signal would have to be lucky to fall in it.
+    for _ in range(20):
+        for each in psutil.Process(process.pid).children():
+            if "popen_loky" in " ".join(each.cmdline()):
+                each.send_signal(signal.SIGINT)
+        time.sleep(0.02)
     os.killpg(process.pid, signal.SIGINT)
     said = process.communicate(timeout=PATIENCE_SECONDS)[1].decode()
-    assert (process.returncode, "Traceback" in said) == (130, False), said
+    assert (process.returncode, "Traceback" in said, "FAILED" in said) == (130, False, False), said
 
 
 def test_a_study_that_runs_out_of_disk_goes_on(start, tmp_path, unbroken, file, server):
