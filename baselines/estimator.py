@@ -208,7 +208,8 @@ def _stages(design: Floats, finish: Ints, race: Ints, places: int) -> tuple[Floa
     """`X, y, groups`, with a race of its own for each place."""
     if places == 1:
         return design, (finish == 1).astype(float), race
-    stage, rows = np.nonzero((finish == 0) | (finish > np.arange(min(places, np.bincount(race).max()))[:, None]))
+    stages = np.arange(min(places, int(np.bincount(race).max())))
+    stage, rows = np.nonzero((finish == 0) | (finish > stages[:, None]))
     return design[rows], (finish[rows] == stage + 1).astype(float), stage * len(race) + race[rows]
 
 

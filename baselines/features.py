@@ -174,7 +174,7 @@ class _Reading:
         yield "layoff", np.log(now["gap"])
         yield "short_layoff", np.log(np.minimum(now["gap"], 14))
         yield "previous_layoff", np.log(past["gap"][0])
-        yield "busy", (self.days_ago < 90).sum(axis=0)
+        yield "busy", (self.days_ago < 90).sum(axis=0, dtype=float)
         yield "stretch", self.stretch[0]
         yield "unusual_trip", np.abs(_mean(self.stretch, self.slowly_fading))
         yield "surface_change", ~self.same_surface[0]

@@ -87,7 +87,7 @@ class Loss:
         p = np.exp(self.races.log_softmax(self._utilities(weights))).astype(self.X.dtype)
         root = np.sqrt(self.races.spread(self.race_counts) * p).astype(self.X.dtype)
         # Races of one size stack into a block, whose means are a single product.
-        for size in np.unique(self.races.sizes):
+        for size in np.unique(self.races.sizes).tolist():
             first = self.races.first[self.races.sizes == size]
             for some in np.array_split(first, min(len(first), 1 + len(first) * size // BLOCK_ROWS)):
                 rows = some[:, None] + np.arange(size)

@@ -103,7 +103,7 @@ class _Problem:
 
     def fit(self, ridge: float) -> _Model:
         # The columns are float32. Its rounding would swamp a smaller ridge, and hides any further progress.
-        ridge = max(ridge, 1e-5 * self.examples.y.sum())
+        ridge = max(ridge, 1e-5 * float(self.examples.y.sum()))
         loss = logit.Loss(self.columns, self.examples.y, self.examples.groups, ridge, self.examples.counts)
         return _Model(self.design, logit.minimise(loss, np.zeros(self.design.width), tolerance=1e-7))
 

@@ -1,7 +1,7 @@
 """The three gates. A day counts from 1970-01-01, and a moment is minutes from its midnight, in local time."""
 
 import datetime as dt
-from typing import TypeVar
+from typing import SupportsInt, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,7 +16,7 @@ def day_of(date: dt.date) -> int:
     return date.toordinal() - _EPOCH.toordinal()
 
 
-def date_of(day: int) -> dt.date:
+def date_of(day: SupportsInt) -> dt.date:
     return _EPOCH + dt.timedelta(days=int(day))
 
 

@@ -80,7 +80,7 @@ def _short(table: pd.DataFrame, race: Ints, carded: Bools, rows: Ints, receipt: 
         if finish[at] > reported[at]
         else f"{rows[at]} rows for {runners[at]:g} runners or more"
     )
-    if (coded := carded & (finish > max(MOST_PLACINGS, rows.max()))).any():
+    if (coded := carded & (finish > max(MOST_PLACINGS, int(rows.max())))).any():
         raise InputError(
             f"race {table['race_id'].iloc[coded.argmax()]} has a placing of {finish[coded][0]:g}, "
             "which must be a code: list it under `missing` for `finish`, and give such runners `abnormal`"

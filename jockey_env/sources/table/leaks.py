@@ -73,7 +73,7 @@ def _telling_values(place: Ints, values: pd.Index, secret: Secret) -> Iterator[s
     points_to = (such >= secret.certainty * having) & (gaps | (such >= 0.1 * all_such))
     rules_out = (such >= 0.95 * all_such) & (having - such <= 0.5 * (runners - all_such))
     for at in np.flatnonzero((such > 0) & (points_to | rules_out)):
-        chance = _at_least(such[at], having[at], all_such / runners)
+        chance = _at_least(int(such[at]), int(having[at]), all_such / runners)
         if chance < (GAP_CHANCE if gaps[at] else VALUE_CHANCE / len(values)):
             state = "empty" if at == 0 else "filled" if gaps[at] else f"{values[at - 1]}".removesuffix(".0")
             yield (
