@@ -19,7 +19,10 @@ def test_ten_years_agree_with_a_plain_reading_of_the_files(shared, jra):
     ran = ~source["着順"].isin(["取", "除"])
     source["prize"] = source["賞金(万円)"].str.replace(",", "").astype(float).fillna(0)
     last = source["date"].where(ran).groupby(source["horse_id"]).transform(lambda dates: dates.ffill().shift())
-    after = [each.to_numpy("datetime64[D]") + 1 for each in (last.fillna(source["date"]), source["date"])]
+    after = [
+        each.to_numpy("datetime64[D]") + np.timedelta64(1, "D")
+        for each in (last.fillna(source["date"]), source["date"])
+    ]
     source["weeks"] = np.where(last.isna(), np.nan, np.maximum(np.busday_count(*after, weekmask="Fri") - 1, 0))
     starts = source[ran].assign(
         earned=source[ran].groupby("horse_id")["prize"].cumsum(),
