@@ -19,6 +19,10 @@ def is_installed(path: Path) -> bool:
     return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
-def _is_own(module: str, file: str | None) -> bool:
+def is_ours_or_pythons(module: str) -> bool:
     top = module.partition(".")[0]
-    return file is not None and top not in ("jockey_env", *sys.stdlib_module_names) and not is_installed(Path(file))
+    return top == "jockey_env" or top in sys.stdlib_module_names
+
+
+def _is_own(module: str, file: str | None) -> bool:
+    return file is not None and not is_ours_or_pythons(module) and not is_installed(Path(file))

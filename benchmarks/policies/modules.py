@@ -10,7 +10,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from jockey_env.benchmarks.policies.faults import is_installed, own_fault
+from jockey_env.benchmarks.policies.faults import is_installed, is_ours_or_pythons, own_fault
 from jockey_env.errors import InputError
 from jockey_env.lazy import load
 
@@ -69,8 +69,8 @@ def file_of(module: str) -> Path:
 
 def root_of(module: str, file: Path | None = None) -> Path | None:
     """The folder that a module is imported from, unless it is compiled, ours or Python's own."""
-    top, file = module.partition(".")[0], file or file_of(module)
-    if top == "jockey_env" or top in sys.stdlib_module_names or file.suffix != ".py":
+    file = file or file_of(module)
+    if is_ours_or_pythons(module) or file.suffix != ".py":
         return None
     return file.parents[min(module.count(".") + (file.stem == "__init__"), len(file.parents) - 1)]
 

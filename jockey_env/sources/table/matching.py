@@ -91,14 +91,14 @@ def _plain(key: str, optional: bool = False) -> Rule:
 
 
 def _lacking(sheet: Sheet, layout: Layout) -> list[str]:
-    return [header for header in layout.headers(optional=False) if folded(header) not in sheet.cells]
+    found = {*map(folded, sheet.headers)}
+    return [header for header in layout.headers(optional=False) if folded(header) not in found]
 
 
 def _refusal(sheet: Sheet, lacking: Sequence[str], needer: str) -> InputError:
     fault = f"{sheet.name} lacks {', '.join(lacking)}, which {needer} needs."
-    found = {*map(folded, sheet.headers)}
     for name in SHIPPED:
-        if any(found.issuperset(map(folded, each.headers(optional=False))) for each in load_mapping(name).layouts):
+        if any(fits(sheet, layout) for layout in load_mapping(name).layouts):
             return InputError(f"{fault} It fits a shipped mapping: give --mapping {name}")
     headers = [header[:80] for header in sheet.headers[:200]]
     return InputError(

@@ -156,17 +156,21 @@ def minute(text: str, earliest_hour: int | None) -> float:
     parts = _CLOCK.fullmatch(text)
     if not parts or int(parts[1]) > (12 if parts[3] else 23) or int(parts[2]) > 59:
         raise ValueError("is not a time of day, such as 15:40")
-    hour = int(parts[1])
-    if parts[3]:
-        hour = hour % 12 + 12 * (parts[3].lower() == "p")
-    elif 0 < hour < (_MORNING if earliest_hour is None else earliest_hour):
-        if earliest_hour is None:
-            raise ValueError(
-                "may be on a 12-hour clock: give the hour at which racing begins, as in `earliest_hour = 11`, and "
-                "lower hours are read as PM. With 0, all are read as they are"
-            )
-        hour += 12
-    return 60 * hour + int(parts[2])
+    return 60 * _hour_of_day(int(parts[1]), parts[3], earliest_hour) + int(parts[2])
+
+
+def _hour_of_day(hour: int, half: str | None, earliest_hour: int | None) -> int:
+    """`half` is the a of AM or the p of PM, if the time has one."""
+    if half:
+        return hour % 12 + 12 * (half.lower() == "p")
+    if earliest_hour is not None:
+        return hour + 12 * (0 < hour < earliest_hour)
+    if 0 < hour < _MORNING:
+        raise ValueError(
+            "may be on a 12-hour clock: give the hour at which racing begins, as in `earliest_hour = 11`, and "
+            "lower hours are read as PM. With 0, all are read as they are"
+        )
+    return hour
 
 
 def has_fractions(texts: Iterable[str]) -> bool:
